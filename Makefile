@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench consumers
+.DELETE_ON_ERROR:
+
+demo: $(VENV)/has-demo
+	$(BIN)/python tests/demo_photos.py demo/photos
+	$(BIN)/fancypca fit demo/photos -o demo/stats.json
+	$(BIN)/fancypca augment demo/photos -s demo/stats.json -o demo/out -n 5 --overwrite
+	$(BIN)/fancypca preview demo/photos -s demo/stats.json -o demo/preview.png
+
+test: $(VENV)/has-test
+	$(BIN)/pytest -n auto $(ARGS)
+
+lint: $(VENV)/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/has-bench
+	$(BIN)/python tests/bench/run.py $(IMAGES) $(ARGS)
+
+# Installs the loaders that the dataset tests use; without them those tests are skipped.
+consumers: $(VENV)/has-consumers
+
+# Dependency groups need pip 25.1.
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --editable ".[dask,heic]"
+	touch $@
+
+$(VENV)/has-%: $(VENV)/installed
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@

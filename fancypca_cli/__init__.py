@@ -1,0 +1,29 @@
+"""AlexNet's "fancy PCA" colour augmentation, fitted to your own images."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from .errors import FancyPCAError, FilesFailed
+
+if TYPE_CHECKING:
+    from .jobs.augment import augment
+    from .jobs.fit import fit
+    from .jobs.transform import FancyPCA
+    from .pca.stats import Stats
+
+__version__ = "0.1.0"
+__all__ = ["FancyPCA", "FancyPCAError", "FilesFailed", "Stats", "augment", "fit"]
+
+# Loaded on first use, so that `fancypca --help` does not wait for NumPy.
+_HOMES = {
+    "augment": ".jobs.augment",
+    "fit": ".jobs.fit",
+    "FancyPCA": ".jobs.transform",
+    "Stats": ".pca.stats",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
