@@ -1,0 +1,107 @@
+"""The settings of each job, checked once for the command line and Python alike."""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .errors import FancyPCAError
+from .files import StrPath
+
+METHODS = ("pca", "pca-sqrt", "channel")
+FORMAT_SUFFIXES = {"jpeg": ".jpg", "png": ".png", "webp": ".webp"}
+PREVIEW_SCALES = (0.1, 0.3, 0.6, 1.0)
+
+
+class Shard(NamedTuple):
+    """One share of a job, numbered from 1."""
+
+    number: int
+    total: int
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.total}"
+
+
+def check_range(option: str, value: float | None, low: float, high: float = math.inf) -> None:
+    if value is not None and not (low <= value <= high and value != math.inf):
+        allowed = f"from {low:g} to {high:g}" if high < math.inf else f"at least {low:g}"
+        raise FancyPCAError(f"{option} must be {allowed}, not {value}")
+
+
+def check_strength(method: str, alpha_scale: float) -> None:
+    check_range("--alpha-scale", alpha_scale, 0, 10_000)
+    if method not in METHODS:
+        raise FancyPCAError(f"--method must be one of {', '.join(METHODS)}, not {method!r}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Which files a job takes, and where it runs."""
+
+    seed: int = 0
+    exclude: Sequence[str] = ()
+    files_from: Sequence[StrPath] | None = None
+    masks: Sequence[str] = ()
+    hold_out: Sequence[str] = ()
+    plain: bool = False
+    max_megapixels: float = 250
+    skip_bad: bool = False
+    workers: int | None = None
+    shard: Shard | None = None
+    scheduler: str | None = None
+    progress: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "seed", operator.index(self.seed))
+        for name in ("exclude", "masks", "hold_out"):
+            if isinstance(glob := getattr(self, name), str):
+                object.__setattr__(self, name, (glob,))
+        if isinstance(self.files_from, str):
+            raise FancyPCAError("files_from takes a list of paths, not the name of a file")
+        check_range("--max-megapixels", self.max_megapixels, 1e-6)
+        check_range("--workers", self.workers, 1)
+        if self.shard is not None:
+            object.__setattr__(self, "shard", Shard(*self.shard))
+            check_range("the I of --shard I/N", self.shard.number, 1, self.shard.total)
+
+    @property
+    def max_pixels(self) -> int:
+        return round(self.max_megapixels * 1e6)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions(Options):
+    size: int = 256
+    sample: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_range("--size", self.size, 0, 8192)
+        check_range("--sample", self.sample, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AugmentOptions(Options):
+    copies: int = 1
+    alpha_scale: float = 0.1
+    method: str = "pca"
+    format: str | None = None
+    quality: int | None = None
+    keep_originals: bool = False
+    balance: bool = False
+    overwrite: bool = False
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_strength(self.method, self.alpha_scale)
+        check_range("--copies", self.copies, 0 if self.keep_originals else 1, 100_000)
+        check_range("--quality", self.quality, 1, 100)
+        if self.format not in (None, *FORMAT_SUFFIXES):
+            raise FancyPCAError(f"--format must be jpeg, png or webp, not {self.format!r}")
+        if self.format == "png" and self.quality is not None:
+            raise FancyPCAError("PNG is lossless, so --format png takes no --quality")
+        if self.shard and self.overwrite:
+            raise FancyPCAError("a shard only adds files; run --overwrite without --shard")

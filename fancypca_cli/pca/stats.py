@@ -1,0 +1,113 @@
+"""The principal components of a set's colours."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..errors import BadFile, FancyPCAError
+from ..files import StrPath, save
+from . import statsfile
+from .moments import Moments
+from .statsfile import Fitted
+
+Floats = NDArray[np.float64]
+
+
+def principal_axes(covariance: Floats) -> tuple[Floats, Floats]:
+    """Return eigenvalues, descending, and eigenvectors as columns, largest component positive."""
+    values, vectors = np.linalg.eigh(covariance)
+    values, vectors = values[::-1], vectors[:, ::-1]
+    largest = vectors[np.abs(vectors).argmax(axis=0), range(3)]
+    # What is left of a flat direction is rounding error, which a square root would magnify.
+    return np.where(values > values[0] * 1e-14, values, 0.0), vectors * np.sign(largest) + 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Stats:
+    """Colour statistics on the 0-1 scale, in RGB order.
+
+    Column i of `eigenvectors` belongs to `eigenvalues[i]`. Hand-written statistics may lack
+    `mean`, and only fitted ones have `fitted`, which holds the counts and the exact sums.
+    """
+
+    eigenvalues: Floats
+    eigenvectors: Floats
+    mean: Floats | None = None
+    fitted: Fitted | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("eigenvalues", "eigenvectors", "mean"):
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, np.array(value, np.float64))
+
+    @classmethod
+    def of(cls, moments: Moments, fitted: Fitted | None = None) -> "Stats":
+        return cls(*principal_axes(moments.covariance()), moments.mean(), fitted)
+
+    @classmethod
+    def imagenet(cls) -> "Stats":
+        """The values published with fb.resnet.torch."""
+        eigenvectors = [
+            [-0.5675, 0.7192, 0.4009],
+            [-0.5808, -0.0045, -0.8140],
+            [-0.5836, -0.6948, 0.4203],
+        ]
+        eigenvalues, mean = [0.2175, 0.0188, 0.0045], [0.485, 0.456, 0.406]
+        return cls(np.array(eigenvalues), np.array(eigenvectors), np.array(mean))
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Stats":
+        """Read a stats file; `-` is stdin."""
+        try:
+            return cls(*statsfile.parse(statsfile.read(path)))
+        except BadFile as error:
+            raise FancyPCAError(f"{'stdin' if path == '-' else path}: {error}") from error
+
+    def save(self, path: StrPath) -> None:
+        """Write a stats file. Only an empty file or another stats file is ever replaced."""
+        statsfile.check_replaceable(path)
+        save(path, self.to_json().encode())
+
+    def to_json(self) -> str:
+        names = ("eigenvalues", "eigenvectors", "mean", "std", "covariance")
+        arrays = {name: getattr(self, name) for name in names}
+        return statsfile.render(arrays, self.fitted)
+
+    @property
+    def covariance(self) -> Floats:
+        if self.fitted:
+            return self.fitted.moments.covariance()
+        return self.eigenvectors * self.eigenvalues @ self.eigenvectors.T
+
+    @property
+    def std(self) -> Floats:
+        """Each channel's deviation over all pixels."""
+        return np.sqrt(self.covariance.diagonal())
+
+    @property
+    def shares(self) -> Floats:
+        """The part of the variance that lies along each axis."""
+        return self.eigenvalues / float(self.eigenvalues.sum() or 1)
+
+    def project(self, pixels: ArrayLike) -> Floats:
+        """Centre (..., 3) pixels and express them in the principal axes.
+
+        Pixels are uint8, uint16 or floats on 0-1. The result is on the 0-1 scale.
+        """
+        array = np.asarray(pixels)
+        if array.shape[-1:] != (3,):
+            raise ValueError(f"expected pixels of shape (..., 3), not {array.shape}")
+        if self.mean is None:
+            raise ValueError("these statistics have no mean to centre the pixels on")
+        centred: Floats = array / full_scale(array.dtype) - self.mean
+        return centred @ self.eigenvectors
+
+
+def full_scale(dtype: np.dtype[np.generic]) -> int:
+    """The value of white."""
+    if dtype.kind == "f":
+        return 1
+    if dtype.kind == "u" and dtype.itemsize <= 2:
+        return (1 << 8 * dtype.itemsize) - 1
+    raise ValueError(f"expected uint8, uint16 or float pixels, not {dtype}")

@@ -1,0 +1,141 @@
+"""The stats file: what it holds, and what is wrong with a bad one."""
+
+import json
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import files
+from ..errors import BadFile, cause_of
+from ..options import Shard
+from .moments import Moments
+
+FORMAT = "fancypca-stats"
+VERSION = 1
+SIZE_LIMIT = files.MEGABYTE
+NESTING_LIMIT = 16
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What `fit` saw. A shard also names its `selection`, which its fellow shards share."""
+
+    moments: Moments
+    images: int
+    failed: int
+    size: int
+    shard: Shard | None = None
+    selection: str | None = None
+
+
+def render(arrays: dict[str, Floats | None], fitted: Fitted | None) -> str:
+    document: dict[str, object] = {"format": FORMAT, "version": VERSION}
+    document |= {name: array.tolist() for name, array in arrays.items() if array is not None}
+    if fitted:
+        moments = fitted.moments
+        document |= {
+            "images": fitted.images,
+            "failed": fitted.failed,
+            "pixels": moments.pixels,
+            "size": fitted.size,
+            "sums": {"channels": moments.channels, "products": moments.products},
+        }
+        if fitted.shard:
+            document |= {"shard": fitted.shard, "selection": fitted.selection}
+    lines = (f'  "{key}": {json.dumps(value)}' for key, value in document.items())
+    return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def read(path: files.StrPath) -> bytes:
+    """Read no further than the limit: the path may be a pipe, which has no size."""
+    try:
+        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+            data = file.read(SIZE_LIMIT + 1)
+    except OSError as error:
+        raise BadFile(cause_of(error)) from error
+    files.check_size(len(data), SIZE_LIMIT)
+    return data
+
+
+def check_replaceable(path: files.StrPath) -> None:
+    files.check_replaceable(path, "stats file that fancypca wrote", _is_stats_file)
+
+
+def _is_stats_file(path: files.StrPath) -> bool:
+    try:
+        return _document(read(path)).get("format") == FORMAT
+    except BadFile:
+        return False
+
+
+def parse(data: bytes) -> tuple[Floats, Floats, Floats | None, Fitted | None]:
+    """Return eigenvalues, eigenvectors, mean and what was fitted."""
+    document = _document(data)
+    if document.get("format", FORMAT) != FORMAT:
+        raise BadFile(f"not a stats file: its format is {document['format']!r}")
+    if (version := document.get("version", VERSION)) != VERSION:
+        raise BadFile(f"has version {version!r}, and this release reads 1; get a newer fancypca")
+
+    values = _numbers(document, "eigenvalues", (3,))
+    vectors = _numbers(document, "eigenvectors", (3, 3))
+    mean = _numbers(document, "mean", (3,)) if document.get("mean") else None
+    if values.min() < -1e-12:
+        raise BadFile(f"eigenvalues cannot be negative, and one is {values.min():g}")
+    # One black and one white pixel give 1.5, the most that the 0-1 scale allows.
+    if values.sum() > 1.501:
+        raise BadFile(
+            f"the eigenvalue {values.max():g} is too large for pixels on 0-1; if they come "
+            "from the covariance of pixels on the 0-255 scale, divide them by 255 squared"
+        )
+    if mean is not None and not 0 <= mean.min() <= mean.max() <= 1:
+        raise BadFile("the mean is not on 0-1; if it is on the 0-255 scale, divide it by 255")
+    if np.abs(vectors).max() > 1.01 or np.abs(vectors.T @ vectors - np.eye(3)).max() > 0.02:
+        raise BadFile("the eigenvectors are not orthonormal to two places; check them for a typo")
+    return values.clip(0), vectors, mean, _fitted(document) if "sums" in document else None
+
+
+def _document(data: bytes) -> dict[str, Any]:
+    if not data.strip():
+        raise BadFile("empty; write it with `fancypca fit`")
+    document = files.parse_json(data)
+    if not isinstance(document, dict):
+        raise BadFile('expected a JSON object with "eigenvalues" and "eigenvectors"')
+    level: list[Any] = [document]
+    for _ in range(NESTING_LIMIT):
+        groups = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [item for group in groups for item in group if isinstance(item, dict | list)]
+    if level:
+        raise BadFile(f"nested deeper than the limit of {NESTING_LIMIT} levels")
+    return document
+
+
+def _numbers(document: dict[str, Any], key: str, shape: tuple[int, ...]) -> Floats:
+    cells = np.array(document.get(key), dtype=object)
+    if cells.shape != shape or not all(type(cell) in (int, float) for cell in cells.flat):
+        raise BadFile(f'"{key}" must be {" rows of ".join(map(str, shape))} numbers')
+    if not all(abs(cell) < 1e300 for cell in cells.flat):
+        raise BadFile(f'"{key}" holds a number that is not finite')
+    return cells.astype(np.float64)
+
+
+def _fitted(document: dict[str, Any]) -> Fitted:
+    damaged = BadFile('its counts or "sums" are damaged; fit again, or remove "sums"')
+    try:
+        channels, products = document["sums"]["channels"], document["sums"]["products"]
+        pixels, *counts = (document[key] for key in ("pixels", "images", "failed", "size"))
+        shard = Shard(*document["shard"]) if "shard" in document else None
+        integers = [pixels, *counts, *channels, *products, *(shard or ())]
+    except (KeyError, TypeError):
+        raise damaged from None
+    if (len(channels), len(products)) != (3, 6):
+        raise damaged
+    if not all(type(number) is int and 0 <= number < 2**128 for number in integers):
+        raise damaged
+    images, failed, size = counts
+    moments = Moments(pixels, tuple(channels), tuple(products))
+    return Fitted(moments, images, failed, size, shard, str(document.get("selection")))

@@ -1,0 +1,22 @@
+"""A progress bar on stderr, for terminals only."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Advance = Callable[[int], object]
+
+
+@contextmanager
+def progress_bar(wanted: bool, stage: str, total: int | None = None) -> Iterator[Advance]:
+    if not (wanted and sys.stderr.isatty()):
+        yield lambda count: None
+        return
+
+    from tqdm import tqdm  # slow to import, and CI never needs it
+
+    class Bar(tqdm):  # type: ignore[type-arg]
+        monitor_interval = 0  # a monitor thread would make forking the workers unsafe
+
+    with Bar(desc=stage, total=total, unit=" files", leave=False, miniters=1) as bar:
+        yield bar.update
