@@ -1,0 +1,1 @@
+"""Bytes to pixels to bytes. Nothing here knows of folders or datasets."""

@@ -1,0 +1,61 @@
+"""Read a source once, then make any number of colour-shifted copies of it."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Protocol
+
+from ..pca.draws import Triple
+from ..pca.shift import nearest_step
+from . import palette
+from .decode import frames_of
+from .encode import Encoder
+from .jpeg.routes import JpegSource
+from .opening import JPEG_SIGNATURE, decoding, open_image
+from .picture import Copy, Frame
+
+
+class Wanted(NamedTuple):
+    """What the copies of a source are to be like."""
+
+    format: str | None  # as Pillow names it; None for the source's own
+    quality: int | None
+    grey_shifts: bool
+    max_pixels: int
+
+
+class _Source(Protocol):
+    def copy(self, shift: Triple) -> Copy: ...
+
+
+def make_copies(data: bytes, shifts: Iterable[Triple], wanted: Wanted) -> Iterator[Copy]:
+    """Yield `clip(source + shift)` as a file, for each shift in 8-bit levels."""
+    with decoding(wanted.max_pixels):
+        source = _open_source(data, wanted)
+        for shift in shifts:
+            yield source.copy(shift)
+
+
+def _open_source(data: bytes, wanted: Wanted) -> _Source:
+    if data.startswith(JPEG_SIGNATURE) and wanted.format in (None, "JPEG") and not wanted.quality:
+        return JpegSource(data, wanted.max_pixels, wanted.grey_shifts)
+
+    image = open_image(data, wanted.max_pixels)
+    assert image.format
+    target = wanted.format or image.format
+    if target == image.format and (tables := palette.find_tables(target, data)):
+        for _ in frames_of(image, data):  # a damaged file must fail, though no pixel is needed
+            pass
+        return palette.PaletteSource(data, tables)
+
+    encoder = Encoder(image.format, target, wanted.quality, data)
+    frames = encoder.fit_to_format(list(frames_of(image, data)))
+    return _PixelSource(frames if wanted.grey_shifts else [f.in_colour() for f in frames], encoder)
+
+
+class _PixelSource(NamedTuple):
+    frames: list[Frame]
+    encoder: Encoder
+
+    def copy(self, shift: Triple) -> Copy:
+        taken = nearest_step(shift, self.frames[0].pixels.dtype)
+        chunks = self.encoder.encode([frame.shifted(taken) for frame in self.frames])
+        return Copy(chunks, taken, "pixels", self.encoder.losses)

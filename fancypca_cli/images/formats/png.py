@@ -1,0 +1,140 @@
+"""A PNG writer for 8 and 16 bits: the "Up" filter in NumPy, then ISA-L's deflate.
+
+Nearly all of a PNG copy's time is the encoder's, and this one is many times as fast as Pillow's.
+"""
+
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from isal import isal_zlib
+
+from ...errors import BadFile
+from ...pca.shift import Pixels
+from ..picture import Frame, row_differences
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+COLOUR_TYPE_OFFSET = 25
+PALETTE = 3
+
+_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by number of channels
+_UP_FILTER = 2
+_LONGEST_CHUNK = 1 << 30
+# The fourth letter of other chunks says whether they still hold once the pixels change.
+_STILL_TRUE = (b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP", b"mDCV", b"cLLI", b"tIME", b"sCAL")
+
+
+class Chunk(NamedTuple):
+    kind: bytes
+    start: int  # of the body, in the file
+    body: memoryview
+
+
+def chunks(data: bytes) -> Iterator[Chunk]:
+    position, view = len(SIGNATURE), memoryview(data)
+    while position + 12 <= len(data):
+        length, kind = struct.unpack_from(">I4s", data, position)
+        if kind == b"IEND":
+            return
+        start, position = position + 8, position + 12 + length
+        body = view[start : start + length]
+        if (
+            isal_zlib.crc32(view[start - 4 : position - 4]).to_bytes(4)
+            == view[position - 4 : position]
+        ):
+            yield Chunk(kind, start, body)
+        elif kind[:1].isupper():  # the picture depends on it
+            raise BadFile(f"damaged or truncated: its {kind.decode('latin-1')} checksum is wrong")
+
+
+def colour_key(data: bytes) -> tuple[int, ...]:
+    """The one transparent colour, at the file's own depth."""
+    body = next(chunk.body for chunk in chunks(data) if chunk.kind == b"tRNS")
+    return struct.unpack(f">{len(body) // 2}H", body)
+
+
+def metadata_chunks(data: bytes) -> list[tuple[bytes, bytes]]:
+    return [
+        (kind, bytes(body))
+        for kind, _, body in chunks(data)
+        if kind in _STILL_TRUE or (kind[:1] + kind[3:]).islower()
+    ]
+
+
+def encode(frames: list[Frame], metadata: list[tuple[bytes, bytes]] | None) -> list[bytes]:
+    """Without the chunks of a PNG source, the metadata is taken from the first frame."""
+    info = frames[0].info
+    pictures = [frame.pixels for frame in frames]
+    if len({pixels.shape for pixels in pictures}) > 1:  # a GIF's alpha can start part-way
+        pictures = [p if p.shape[2] == 4 else np.insert(p, 3, 255, axis=2) for p in pictures]
+    height, width, channels = pictures[0].shape
+    depth = 8 * pictures[0].itemsize
+    header = struct.pack(">IIBB3x", width, height, depth, _COLOUR_TYPES[channels])
+
+    parts = [SIGNATURE, *_chunk(b"IHDR", header)]
+    for kind, body in _metadata_of(frames[0]) if metadata is None else metadata:
+        if kind != b"iCCP" or info.get("icc_profile"):
+            parts += _chunk(kind, body)
+    if len(frames) > 1:
+        parts += _animation(frames, pictures)
+    else:
+        for piece in _compressed(pictures[0]):
+            parts += _chunk(b"IDAT", piece)
+    return parts + _chunk(b"IEND", b"")
+
+
+def _animation(frames: list[Frame], pictures: list[Pixels]) -> list[bytes]:
+    """Every frame is whole, and replaces the one before it."""
+    info = frames[0].info
+    unplayed = int(info.get("default_image", False))
+    parts = _chunk(b"acTL", struct.pack(">II", len(frames) - unplayed, info.get("loop", 1)))
+    sequence = 0
+    for number, (frame, pixels) in enumerate(zip(frames, pictures, strict=True)):
+        if number >= unplayed:
+            height, width, _ = pixels.shape
+            control = struct.pack(">III8xHH2x", sequence, width, height, *_delay(frame))
+            parts += _chunk(b"fcTL", control)
+            sequence += 1
+        for piece in _compressed(pixels):
+            if number == 0:
+                parts += _chunk(b"IDAT", piece)
+            else:
+                parts += _chunk(b"fdAT", sequence.to_bytes(4) + piece)
+                sequence += 1
+    return parts
+
+
+def _delay(frame: Frame) -> tuple[int, int]:
+    """Seconds, as a fraction of two 16-bit numbers."""
+    from fractions import Fraction
+
+    seconds = min(frame.info.get("duration", 0) / 1000, 0xFFFF)
+    return Fraction(seconds).limit_denominator(int(0xFFFF / max(seconds, 1))).as_integer_ratio()
+
+
+def _compressed(pixels: Pixels) -> list[bytes]:
+    big_endian = np.ascontiguousarray(pixels, pixels.dtype.newbyteorder(">"))
+    rows = big_endian.reshape(len(pixels), -1).view(np.uint8)
+    filtered = np.empty((len(rows), 1 + rows.shape[1]), np.uint8)
+    filtered[:, 0] = _UP_FILTER
+    row_differences(rows, out=filtered[:, 1:])
+    stream = isal_zlib.compress(filtered.data, 1)
+    return [stream[at : at + _LONGEST_CHUNK] for at in range(0, len(stream), _LONGEST_CHUNK)]
+
+
+def _metadata_of(frame: Frame) -> Iterator[tuple[bytes, bytes]]:
+    info = frame.info
+    if profile := info.get("icc_profile"):
+        yield b"iCCP", b"ICC profile\0\0" + isal_zlib.compress(profile)
+    if exif := info.get("exif"):
+        yield b"eXIf", exif.removeprefix(b"Exif\0\0")
+    if xmp := info.get("xmp"):
+        yield b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + xmp
+    if dpi := info.get("dpi"):
+        yield b"pHYs", struct.pack(">IIB", *(round(dots / 0.0254) for dots in dpi), 1)
+
+
+def _chunk(kind: bytes, body: bytes) -> list[bytes]:
+    checksum = isal_zlib.crc32(body, isal_zlib.crc32(kind))
+    return [len(body).to_bytes(4) + kind, body, checksum.to_bytes(4)]

@@ -1,0 +1,1 @@
+"""JPEG copies, made by editing the compressed bits. Start with `splice`."""
