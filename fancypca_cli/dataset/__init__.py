@@ -1,0 +1,1 @@
+"""Which files there are, and the role of each. Start with `roles`."""

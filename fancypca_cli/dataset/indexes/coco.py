@@ -1,0 +1,161 @@
+"""COCO JSON: each copy gets an image entry, and its source's annotations."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...errors import BadFile
+from ...files import parse_json
+from ..paths import stem_of
+from ..words import split_of
+from .base import Index, Outputs, Reference
+from .locator import Locator
+
+Entry = dict[str, Any]
+
+
+@dataclass
+class Coco(Index):
+    references: dict[str, Reference] = field(default_factory=dict)
+    mask_references: dict[str, Reference] = field(default_factory=dict)
+    # A copy's id is its source's plus the copy's number times one of these.
+    image_stride: int = 1
+    annotation_stride: int = 1
+
+    def relate(self, indexes: Sequence[Index]) -> None:
+        """With one stride for all files, a copy has the same id in each and shares it with none."""
+        for other in indexes:
+            if isinstance(other, Coco):
+                self.image_stride = max(self.image_stride, other.image_stride)
+                self.annotation_stride = max(self.annotation_stride, other.annotation_stride)
+
+    def rewrite(self, data: bytes, outputs: Outputs) -> Iterable[bytes]:
+        document = parse_json(data)
+        images = document["images"]
+        if all(self._names(image, outputs) == {0: image["file_name"]} for image in images):
+            return [data]
+        return (text.encode() for text in self._stream(document, outputs))
+
+    def _names(self, image: Entry, outputs: Outputs) -> dict[int, str]:
+        reference = self.references.get(image["file_name"])
+        return reference.names(outputs) if reference else {}
+
+    def _stream(self, document: Entry, outputs: Outputs) -> Iterator[str]:
+        """One entry at a time, so that memory does not grow with the number of copies."""
+        shared: dict[tuple[int, ...], tuple[int, ...]] = {}
+        copies_of = {}
+        for image in document["images"]:
+            numbers = tuple(self._names(image, outputs))
+            copies_of[image["id"]] = shared.setdefault(numbers, numbers)
+
+        for position, (key, value) in enumerate(document.items()):
+            yield f"{', ' if position else '{'}{json.dumps(key)}: "
+            if key == "images":
+                yield from _array(text for image in value for text in self._images(image, outputs))
+            elif key == "annotations" and value:
+                yield from _array(
+                    text
+                    for entry in value
+                    for text in self._annotations(
+                        entry, copies_of.get(entry["image_id"], ()), outputs
+                    )
+                )
+            else:
+                yield json.dumps(value)
+        yield "}\n"
+
+    def _images(self, image: Entry, outputs: Outputs) -> Iterator[str]:
+        for copy, name in self._names(image, outputs).items():
+            own_id = _id_of_copy(image["id"], copy, self.image_stride)
+            yield json.dumps(image | {"id": own_id, "file_name": name})
+
+    def _annotations(self, entry: Entry, copies: Iterable[int], outputs: Outputs) -> Iterator[str]:
+        """The outline is most of the text and the same in every copy, so it is encoded once."""
+        strides = {"id": self.annotation_stride, "image_id": self.image_stride}
+        ids = {key: entry[key] for key in strides if key in entry}
+        mask = self.mask_references.get(str(entry.get("file_name")))
+        mask_names = mask.names(outputs) if mask else {}
+        same = {
+            key: v
+            for key, v in entry.items()
+            if key not in ids and not (mask and key == "file_name")
+        }
+        rest = f", {json.dumps(same)[1:]}" if same else "}"
+        for copy in copies:
+            own = {key: _id_of_copy(value, copy, strides[key]) for key, value in ids.items()}
+            if mask and copy not in mask_names:
+                continue
+            yield json.dumps(own | ({"file_name": mask_names[copy]} if mask else {}))[:-1] + rest
+
+
+def read(path: str, locator: Locator) -> Index | None:
+    data = locator.read(path)
+    if not all(key in data.replace(b"\0", b"") for key in (b'"images"', b'"file_name"')):
+        return None
+    document = parse_json(data, object_hook=_without_outlines)
+    if not (isinstance(document, dict) and isinstance(document.get("images"), list)):
+        return None
+    images, annotations = document["images"], document.get("annotations") or []
+    _check(images, "images", {"id": (int, str), "file_name": (str,)})
+    _check(annotations, "annotations", {"image_id": (int, str)})
+
+    index = Coco(path, "COCO", image_stride=_stride(images), annotation_stride=_stride(annotations))
+    index.references = locator.locate((image["file_name"] for image in images), path)
+    found = {image["id"]: index.references.get(image["file_name"]) for image in images}
+    if len(found) < len(images):
+        raise BadFile('two of its "images" have the same id')
+    if strays := [a for a in annotations if a["image_id"] not in found]:
+        index.warnings.append(
+            f"{path}: {len(strays):,} annotation(s) have an image_id that no image has, "
+            f"such as {strays[0]['image_id']!r}"
+        )
+    index.add([photo.path for photo in found.values() if photo], split_of(stem_of(path)))
+    index.absent = len(images) - len(index.photos)
+
+    # Panoptic masks lie in a folder that is named after the JSON file.
+    panoptic = [a for a in annotations if isinstance(a.get("file_name"), str)]
+    beside = f"{path.removesuffix('.json')}/{stem_of(path)}"
+    masks = locator.locate((entry["file_name"] for entry in panoptic), beside)
+    photos = set(index.photos)
+    for entry in panoptic:
+        mask, photo = masks.get(entry["file_name"]), found.get(entry["image_id"])
+        if mask and mask.path not in photos:
+            index.mask_references[entry["file_name"]] = mask
+            index.masks.setdefault(mask.path, []).extend([photo.path] if photo else [])
+    return index
+
+
+def _without_outlines(entry: Entry) -> Entry:
+    """Finding the photos needs only ids and names, which are a small part of the memory."""
+    if "image_id" not in entry:
+        return entry
+    return {key: entry[key] for key in ("id", "image_id", "file_name") if key in entry}
+
+
+def _check(entries: Any, name: str, keys: dict[str, tuple[type, ...]]) -> None:
+    if not isinstance(entries, list):
+        raise BadFile(f'its "{name}" are not a list')
+    for number, entry in enumerate(entries, 1):
+        for key, types in keys.items():
+            if not (isinstance(entry, dict) and type(entry.get(key)) in types):
+                raise BadFile(f'entry {number} of its "{name}" has no usable "{key}"')
+
+
+def _stride(entries: list[Entry]) -> int:
+    """The first power of ten above every id, so that the source's id can be read off a copy's."""
+    ids = [entry["id"] for entry in entries if type(entry.get("id")) is int]
+    return int(10 ** len(str(max([0, *ids]) - min([0, *ids]))))
+
+
+def _id_of_copy(source_id: Any, copy: int, stride: int) -> Any:
+    if not copy:
+        return source_id
+    return source_id + copy * stride if isinstance(source_id, int) else f"{source_id}_pca{copy}"
+
+
+def _array(texts: Iterable[str]) -> Iterator[str]:
+    yield "["
+    for position, text in enumerate(texts):
+        yield f",\n{text}" if position else text
+    yield "]"

@@ -1,0 +1,84 @@
+"""The label file of one photo, as each of the photo's copies gets it."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+from xml.parsers import expat
+
+from ..errors import BadFile
+from ..files import MEGABYTE, parse_json
+from ..images.opening import SUFFIXES
+from .paths import name_of, stem_of, suffix_of
+
+SIZE_LIMIT = 256 * MEGABYTE
+
+Template = Callable[[str], bytes]  # from the name of a copy of the photo to that copy's label
+
+_XML_NAME = re.compile(rb"<(filename|path)>(<!\[CDATA\[[^<]*\]\]>|[^<]*)</\1>")
+
+
+def label_template(label: str, data: bytes, photo: str) -> Template:
+    """Where the label names its photo, the name follows the copy; all else stays."""
+    if data.strip() and suffix_of(label) == ".xml":
+        return _xml_template(data.lstrip())
+    if data.strip() and suffix_of(label) == ".json":
+        return _json_template(data, name_of(photo))
+    return lambda name: data
+
+
+def _xml_template(data: bytes) -> Template:
+    """The bytes are edited in place, which keeps comments, namespaces and the encoding."""
+
+    def refuse_entity(name: str, *_: object) -> None:
+        raise BadFile(f"declares the XML entity {name}; entities are never expanded")
+
+    if b"\0" in data[:4]:
+        raise BadFile("saved as UTF-16; save it as UTF-8")
+    parser = expat.ParserCreate()
+    parser.EntityDeclHandler = refuse_entity
+    try:
+        parser.Parse(data, True)
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise BadFile(f"not valid XML in UTF-8 or a declared 8-bit encoding: {error}") from error
+
+    def follow(match: re.Match[bytes], name: str) -> bytes:
+        tag, old = match[1], match[2].removesuffix(b"]]>").strip().decode("latin-1")
+        if suffix_of(old) not in SUFFIXES:
+            if tag == b"path":
+                return match[0]
+            name = stem_of(name) if old else name  # ImageNet's labels leave the suffix out
+        text = name.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+        return b"<%b>%b</%b>" % (tag, text.encode("ascii", "xmlcharrefreplace"), tag)
+
+    return lambda name: _XML_NAME.sub(lambda match: follow(match, name), data)
+
+
+def _json_template(data: bytes, photo_name: str) -> Template:
+    def follow(value: Any, name: str) -> Any:
+        if isinstance(value, dict):
+            followed = {key: follow(item, name) for key, item in value.items()}
+            if "imageData" in value and isinstance(value.get("imagePath"), str):
+                # LabelMe would show the original that it embeds, not the copy.
+                return followed | {
+                    "imagePath": _renamed(value["imagePath"], name),
+                    "imageData": None,
+                }
+            return followed
+        if isinstance(value, list):
+            return [follow(item, name) for item in value]
+        is_name = isinstance(value, str) and name_of(value.replace("\\", "/")) == photo_name
+        return _renamed(value, name) if is_name and "://" not in value else value
+
+    document = parse_json(data)
+    try:
+        names_nothing = follow(document, "") == document
+    except RecursionError:
+        raise BadFile("nested too deeply") from None
+    return lambda name: data if names_nothing else json.dumps(follow(document, name)).encode()
+
+
+def _renamed(path: str, name: str) -> str:
+    """An absolute path would lead back to the originals."""
+    path = path.replace("\\", "/")
+    return name if path.startswith("/") or ":" in path[:2] else path[: path.rfind("/") + 1] + name

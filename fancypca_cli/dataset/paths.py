@@ -1,0 +1,67 @@
+"""Paths relative to SOURCE, as plain POSIX strings: pathlib is too slow for 200,000 files."""
+
+import fnmatch
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import takewhile
+
+
+def folder_of(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def stem_of(path: str) -> str:
+    name = name_of(path)
+    return name.rpartition(".")[0] or name
+
+
+def suffix_of(path: str) -> str:
+    """In lower case, with its dot."""
+    dot = path.rfind(".")
+    return path[dot:].lower() if dot > path.rfind("/") + 1 else ""
+
+
+def join(folder: str, name: str) -> str:
+    return f"{folder}/{name}" if folder and name else folder or name
+
+
+def upwards(path: str) -> Iterator[str]:
+    """The path, then each folder that holds it, ending with SOURCE itself, which is ""."""
+    while path:
+        yield path
+        path = folder_of(path)
+    yield ""
+
+
+def with_parents(paths: Iterable[str]) -> set[str]:
+    return {above for path in set(paths) for above in upwards(path)}
+
+
+def is_within(path: str, folder: str) -> bool:
+    return not folder or f"{path}/".startswith(folder.rstrip("/") + "/")
+
+
+def shared_depth(*paths: Sequence[str]) -> int:
+    """For how many parts do these split paths agree?"""
+    levels = zip(*paths, strict=False)
+    return sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, levels))
+
+
+def glob_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
+    """A glob matches a path or any folder above it; one with no slash also matches any name."""
+    cleaned = [glob.removeprefix("./").strip("/") for glob in globs]
+    if not cleaned:
+        return lambda path: False
+    patterns = [form for glob in cleaned for form in (glob, f"{glob}/*")]
+    patterns += [
+        form for glob in cleaned if "/" not in glob for form in (f"*/{glob}", f"*/{glob}/*")
+    ]
+    patterns += [
+        form for glob in cleaned if glob[:3] == "**/" for form in (glob[3:], f"{glob[3:]}/*")
+    ]
+    match = re.compile("|".join(map(fnmatch.translate, patterns))).match
+    return lambda path: match(path) is not None
