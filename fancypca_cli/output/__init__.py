@@ -1,0 +1,1 @@
+"""The output folder: safe writes, and the record of what was written."""

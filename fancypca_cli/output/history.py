@@ -1,0 +1,106 @@
+"""What earlier runs recorded, by source.
+
+Rows stay on disk, since a million of them do not fit in memory; only their places are kept.
+"""
+
+import os
+from typing import BinaryIO, NamedTuple
+
+from ..errors import BadFile, FancyPCAError
+from ..own_files import MANIFEST
+from . import rows
+from .rows import Block, Row
+
+# Other settings choose which files there are. These change what is in them.
+COLOUR_SETTINGS = ("stats", "method", "alpha_scale", "seed", "format", "quality")
+_OPEN_FILES = 64
+_LONGEST_LINE = 1 << 26
+
+
+class Span(NamedTuple):
+    file: str
+    start: int
+    end: int
+    is_current: bool
+
+
+class Log(NamedTuple):
+    """One manifest or journal, as it was read."""
+
+    name: str
+    size: int  # without a last line that a kill has torn
+    settings: Row
+    ended: bool
+
+
+def differences(recorded: Row, wanted: Row) -> list[str]:
+    return [key for key in COLOUR_SETTINGS if recorded.get(key) != wanted[key]]
+
+
+def open_own(path: str, flags: int) -> int:
+    """An `opener` that never follows a link out of OUT, nor waits on a pipe."""
+    return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
+
+
+class History:
+    def __init__(self, folder: str, settings: Row) -> None:
+        self._folder, self._settings = folder, settings
+        self.spans: dict[str, list[Span]] = {}
+        self._moved: dict[str, tuple[str, int]] = {}
+        self._open: dict[str, BinaryIO] = {}
+
+    def load(self, name: str) -> Log:
+        settings: Row = {}
+        position, ended, is_current, previous = 0, False, False, None
+        with open(f"{self._folder}/{name}", "rb", opener=open_own) as file:
+            for number, text in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
+                if not text.endswith(b"\n") and name != MANIFEST and len(text) < _LONGEST_LINE:
+                    break
+                start, position = position, position + len(text)
+                if not text.strip():
+                    continue
+                row = self._parse(name, number, text)
+                source, ended = row.get("source"), "ended" in row
+                if source is None:
+                    settings = row.get("settings", settings)
+                    is_current = not differences(settings, self._settings)
+                elif source == previous:
+                    spans = self.spans[source]
+                    spans[-1] = Span(name, spans[-1].start, position, is_current)
+                else:
+                    self.add(source, Span(name, start, position, is_current))
+                previous = source
+        return Log(name, position, settings, ended)
+
+    def _parse(self, name: str, number: int, text: bytes) -> Row:
+        try:
+            return rows.parse(text)
+        except BadFile as error:
+            raise FancyPCAError(
+                f"{self._folder}/{name}, line {number}: {error}. Restore it, or use another -o"
+            ) from error
+
+    def add(self, source: str, span: Span) -> None:
+        self.spans.setdefault(source, []).append(span)
+
+    def move(self, name: str, into: str, offset: int) -> None:
+        """Note that one file's lines have been copied into another."""
+        self._moved[name] = into, offset
+
+    def blocks(self, source: str) -> list[Block]:
+        return [(self._read(span), span.is_current) for span in self.spans.get(source, ())]
+
+    def known(self, source: str) -> dict[str, Row]:
+        return rows.replay(self.blocks(source))
+
+    def _read(self, span: Span) -> bytes:
+        name, offset = self._moved.get(span.file, (span.file, 0))
+        if name not in self._open:
+            if len(self._open) >= _OPEN_FILES:
+                self.close()
+            self._open[name] = open(f"{self._folder}/{name}", "rb", 0, opener=open_own)  # noqa: SIM115
+        return os.pread(self._open[name].fileno(), span.end - span.start, offset + span.start)
+
+    def close(self) -> None:
+        while self._open:
+            self._open.popitem()[1].close()
