@@ -1,0 +1,260 @@
+"""The commands and their options. Each imports its job only when it runs, to keep --help quick."""
+
+import re
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+import click
+
+from .. import __version__
+from ..errors import BadFile, FancyPCAError
+from ..options import (
+    FORMAT_SUFFIXES,
+    METHODS,
+    PREVIEW_SCALES,
+    AugmentOptions,
+    FitOptions,
+    Options,
+    Shard,
+)
+from ..own_files import DEFAULT_PREVIEW
+from . import messages
+
+SOME_FILES_FAILED = 1
+DEFAULT_STATS = "stats.json"
+
+
+def _shard(context: click.Context, parameter: click.Parameter, text: str | None) -> Shard | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"(\d+)/(\d+)", text)):
+        raise click.BadParameter(f"expected I/N, such as 1/4, not {text!r}.")
+    return Shard(int(match[1]), int(match[2]))
+
+
+def _file_list(context: click.Context, parameter: click.Parameter, file: BinaryIO | None) -> Any:
+    if file is None:
+        return None
+    from ..dataset.selection import read_file_list
+
+    try:
+        return read_file_list(file)
+    except BadFile as error:
+        raise FancyPCAError(f"--files-from {file.name}: {error}") from error
+
+
+def _option(*names: str, help: str, **attributes: Any) -> Callable[[Any], Any]:
+    return click.option(*names, help=help, show_default="default" in attributes, **attributes)
+
+
+def _flag(*names: str, help: str) -> Callable[[Any], Any]:
+    return click.option(*names, is_flag=True, help=help)
+
+
+def _globs(name: str, help: str) -> Callable[[Any], Any]:
+    return _option(name, metavar="GLOB", multiple=True, help=f"{help} Can be repeated.")
+
+
+_source = click.argument("source")
+_seed = _option("--seed", default=Options.seed, help="Seed of the random choices.")
+_quiet = _flag("-q", "--quiet", help="Print only failures and errors.")
+_stats = _option(
+    "-s",
+    "--stats",
+    default=DEFAULT_STATS,
+    metavar="FILE",
+    help="A stats file, - for stdin, imagenet, or per-image.",
+)
+_stats_output = _option(
+    "-o", "--output", default=DEFAULT_STATS, metavar="FILE", help="The file to write; - for stdout."
+)
+_SHARED_OPTIONS = [
+    _globs("--exclude", "Leave out matching files and folders."),
+    _option(
+        "--files-from",
+        type=click.File("rb"),
+        callback=_file_list,
+        metavar="FILE",
+        help="Take only the images listed here, by lines or NULs; - for stdin.",
+    ),
+    _globs("--masks", "These pictures are masks."),
+    _globs("--hold-out", "These photos are held out."),
+    _flag("--plain", help="Recognise no labels, masks or splits: every image is a photo."),
+    _flag("--skip-bad", help="Exit with 0 even if some files fail."),
+    _option(
+        "--max-megapixels",
+        default=Options.max_megapixels,
+        type=float,
+        help="Refuse larger images, counting all frames.",
+    ),
+    _option("-j", "--workers", type=int, help="Number of processes.  [default: one per CPU]"),
+    _option("--shard", callback=_shard, metavar="I/N", help="Do only share I of N, from 1."),
+    _option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+    _flag("--json", "as_json", help="Print the summary to stdout as one JSON object."),
+    _quiet,
+]
+
+
+def _shared_options(command: Callable[..., int]) -> Callable[..., int]:
+    for option in reversed(_SHARED_OPTIONS):
+        command = option(command)
+    return command
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, message="fancypca %(version)s")
+def fancypca() -> None:
+    """\b
+    Example:
+      fancypca fit photos -o stats.json
+      fancypca augment photos -s stats.json -o out -n 5
+
+    AlexNet's "fancy PCA" colour augmentation, fitted to your own images.
+    """
+
+
+@fancypca.command(short_help="Find the principal components of a folder's colours.")
+@_source
+@_stats_output
+@_option("--size", default=FitOptions.size, help="Count each image at this size; 0 for its own.")
+@_option("--sample", type=int, metavar="N", help="Fit only N images, chosen at random.")
+@_seed
+@_shared_options
+def fit(source: str, output: str, as_json: bool, quiet: bool, **options: Any) -> int:
+    """\b
+    Example:
+      fancypca fit photos -o stats.json
+
+    Write the eigenvalues and eigenvectors of the colours in SOURCE, which is a folder or one
+    image. Masks and held-out splits are left out.
+    """
+    from ..jobs.fit import run_fit
+    from ..pca.statsfile import check_replaceable
+
+    settings = FitOptions(progress=not quiet, **options)
+    if output != "-":
+        check_replaceable(output)
+    elif as_json:
+        raise FancyPCAError("--json and -o - both need stdout; give -o a file")
+    stats, summary = run_fit(source, settings)
+    messages.write_stats(stats, output)
+    messages.report(summary, messages.fit_lines(summary, output), as_json, quiet)
+    return SOME_FILES_FAILED if summary.failures and not settings.skip_bad else 0
+
+
+@fancypca.command(short_help="Write colour-shifted copies of each image, with their labels.")
+@_source
+@_option("-o", "--output", required=True, metavar="OUT", help="The folder to write.")
+@_stats
+@_option("-n", "--copies", default=AugmentOptions.copies, help="Copies of each image.")
+@_option("--alpha-scale", default=AugmentOptions.alpha_scale, help="Deviation of the draws.")
+@_seed
+@_option(
+    "--method",
+    type=click.Choice(METHODS),
+    default=AugmentOptions.method,
+    help="Scale each axis by its eigenvalue or by the root of that, or shift each channel alone.",
+)
+@_option(
+    "--format",
+    type=click.Choice(list(FORMAT_SUFFIXES), case_sensitive=False),
+    help="Write this format.  [default: the source's]",
+)
+@_option("--quality", type=int, metavar="1-100", help="Re-encode lossy formats at this quality.")
+@_flag("--keep-originals", help="Put the originals in OUT too.")
+@_flag("--balance", help="Give smaller classes more copies, until all are as large.")
+@_flag("--overwrite", help="Replace and remove earlier copies that no longer fit.")
+@_flag("--dry-run", help="Write nothing; show each folder's role, the counts and the disk needed.")
+@_shared_options
+def augment(
+    source: str, output: str, stats: str, as_json: bool, quiet: bool, **options: Any
+) -> int:
+    """\b
+    Example:
+      fancypca augment photos -s stats.json -o out -n 5
+
+    Write OUT/a/cat_pca1.jpg to cat_pcaN.jpg for each SOURCE/a/cat.jpg. Labels and masks follow
+    their photos, and held-out splits are carried over unchanged. It is safe to stop: the same
+    command adds only what is missing.
+    """
+    from ..jobs.augment import run_augment
+
+    settings = AugmentOptions(progress=not quiet, **options)
+    if stats == "-" and settings.files_from == []:
+        raise FancyPCAError("--stats and --files-from cannot both read stdin; give one a file")
+    summary = run_augment(source, output, stats, settings)
+    if summary.folders and not as_json:
+        click.echo(messages.folder_table(summary.folders))
+    messages.report(summary, messages.augment_lines(summary, output), as_json, quiet)
+    return SOME_FILES_FAILED if summary.failures and not settings.skip_bad else 0
+
+
+@fancypca.command(short_help="Draw a picture of the effect at several strengths.")
+@_source
+@_option("-o", "--output", default=DEFAULT_PREVIEW, metavar="FILE", help="The PNG to write.")
+@_stats
+@_option(
+    "--alpha-scale",
+    "scales",
+    type=float,
+    multiple=True,
+    default=PREVIEW_SCALES,
+    help="A column at this scale. Can be repeated.",
+)
+@_seed
+@_quiet
+def preview(
+    source: str, output: str, stats: str, scales: list[float], seed: int, quiet: bool
+) -> int:
+    """\b
+    Example:
+      fancypca preview photos -s stats.json --alpha-scale 0.1 --alpha-scale 0.5
+
+    Show a few images from SOURCE at several alpha scales, beside the per-channel baseline, and
+    their pixels along the principal axes.
+    """
+    from ..jobs.preview import preview as write_preview
+
+    write_preview(source, output, stats, scales, seed)
+    if not quiet:
+        messages.say(f"Wrote {output}.")
+    return 0
+
+
+@fancypca.command(short_help="Print statistics as a table, or as NumPy code.")
+@click.argument("stats", default=DEFAULT_STATS)
+@_option("--as", "form", type=click.Choice(["table", "numpy"]), default="table", help="The form.")
+@_flag("--bgr", help="Order the channels as OpenCV does.")
+def show(stats: str, form: str, bgr: bool) -> int:
+    """\b
+    Example:
+      fancypca show stats.json --as numpy --bgr
+
+    Print STATS: a file (stats.json by default), - for stdin, or imagenet.
+    """
+    from ..jobs import show as job
+
+    click.echo((job.as_numpy if form == "numpy" else job.as_table)(stats, bgr))
+    return 0
+
+
+@fancypca.command(short_help="Join the shards of a fit, or fits of different folders.")
+@click.argument("stats", nargs=-1, required=True)
+@_stats_output
+@_quiet
+def merge(stats: list[str], output: str, quiet: bool) -> int:
+    """\b
+    Example:
+      fancypca merge shard-*.json -o stats.json
+
+    Join stats files. The result is exactly what one fit of all their images gives.
+    """
+    from ..pca.merge import merge as join
+    from ..pca.stats import Stats
+
+    merged = join([(path, Stats.load(path)) for path in stats])
+    messages.write_stats(merged, output)
+    if merged.fitted and not quiet:
+        images = messages.count(merged.fitted.images, "image")
+        messages.say(f"Merged {messages.count(len(stats), 'file')} of {images} in all.")
+    return 0

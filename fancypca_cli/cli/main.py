@@ -1,0 +1,50 @@
+"""The entry point: every way that a command can end becomes a message and an exit code."""
+
+import os
+import signal
+import sys
+from types import FrameType
+from typing import NoReturn
+
+import click
+
+from ..errors import FancyPCAError
+from .commands import fancypca
+from .messages import say, say_failures
+
+COULD_NOT_GO_ON = 2
+
+
+class _Stopped(BaseException):
+    """Not a KeyboardInterrupt, which click would take for its own."""
+
+
+def _stop(number: int, frame: FrameType | None) -> NoReturn:
+    for each in signal.SIGINT, signal.SIGTERM:  # a second Ctrl-C must not cut the clean-up short
+        signal.signal(each, signal.SIG_IGN)
+    raise _Stopped(number)
+
+
+def main() -> NoReturn:
+    # There is a worker on every CPU already, and idle BLAS threads slow the start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGINT, _stop)
+    signal.signal(signal.SIGTERM, _stop)
+    try:
+        code = fancypca.main(prog_name="fancypca", standalone_mode=False)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        code = COULD_NOT_GO_ON
+    except click.ClickException as error:
+        context = getattr(error, "ctx", None)
+        hint = f" See `{context.command_path} --help`." if context else ""
+        say(f"error: {error.format_message()}{hint}")
+        code = COULD_NOT_GO_ON
+    except FancyPCAError as error:
+        say_failures(error.failures)
+        say(f"error: {error}")
+        code = COULD_NOT_GO_ON
+    except _Stopped as stopped:
+        say("stopped; the same command finishes the job")
+        code = 128 + stopped.args[0]
+    sys.exit(code)

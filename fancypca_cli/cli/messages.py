@@ -1,0 +1,141 @@
+"""What the commands print. Data goes to stdout, and everything else to stderr."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+import click
+
+from ..errors import Failure
+
+if TYPE_CHECKING:
+    from ..dataset.overview import FolderRole, Overview
+    from ..jobs.augment import AugmentSummary
+    from ..jobs.fit import FitSummary
+    from ..pca.stats import Stats
+
+# Control codes, the marks that reorder text, and bytes of a name that are not UTF-8.
+_UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """A file's name must stay on its line, and never drive the terminal."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1].replace("\\udc", "\\x"), text)
+
+
+def say(line: str) -> None:
+    click.echo(printable(line), err=True)
+
+
+def say_failures(failures: Iterable[Failure]) -> None:
+    for path, cause in failures:
+        say(f"failed: {path}: {cause}")
+
+
+def count(number: int, noun: str) -> str:
+    plural = {"copy": "copies", "entry": "entries"}.get(noun, f"{noun}s")
+    return f"{number:,} {noun if number == 1 else plural}"
+
+
+def write_stats(stats: Stats, output: str) -> None:
+    if output == "-":
+        click.echo(stats.to_json(), nl=False)
+    else:
+        stats.save(output)
+
+
+def report(
+    summary: FitSummary | AugmentSummary, lines: Iterable[str], as_json: bool, quiet: bool
+) -> None:
+    say_failures(summary.failures)
+    if as_json:
+        document = dataclasses.asdict(summary)
+        for key in ("failures", "folders"):
+            if document.get(key):
+                document[key] = [row._asdict() for row in document[key]]
+        click.echo(json.dumps(document))
+    elif not quiet:
+        for line in lines:
+            say(line)
+        if summary.failures:
+            say(f"{count(len(summary.failures), 'file')} failed, as listed above.")
+    for warning in [] if quiet else summary.warnings:
+        say(f"warning: {warning}")
+
+
+def fit_lines(summary: FitSummary, output: str) -> Iterator[str]:
+    dataset = summary.dataset
+    fitted = f"{count(summary.images, 'photo')} fitted"
+    left_out = _counts({"held-out photo": dataset.held_out, "mask": dataset.masks}, " and ")
+    yield _headline(dataset, [fitted, left_out and f"{left_out} left out"])
+    eigenvalues = ", ".join(f"{value:.4g}" for value in summary.eigenvalues)
+    yield f"Eigenvalues {eigenvalues}; typical shift {summary.typical_shift:.2g} levels of 255."
+    yield from _passed_over(dataset)
+    if output != "-":
+        yield f"Wrote {output}."
+
+
+def augment_lines(summary: AugmentSummary, output: str) -> Iterator[str]:
+    dataset, estimate = summary.dataset, summary.estimated_bytes
+    labelled = " with their labels" if dataset.labels or dataset.masks or dataset.indexes else ""
+    to_be = "" if estimate is None else "to be "
+    photos = f"{count(summary.photos, 'photo')} {to_be}augmented{labelled}"
+    held_out = f"{count(dataset.held_out, 'held-out photo')} {to_be}carried over unchanged"
+    yield _headline(dataset, [photos, held_out if dataset.held_out else ""])
+
+    written = _counts({"copy": summary.copies, "other file": summary.carried}, " and ") or "nothing"
+    size = "" if not estimate else f" (about {_size(estimate)})"
+    parts = [f"{'Wrote' if estimate is None else 'Would write'} {written} to {output}{size}"]
+    if summary.up_to_date:
+        parts.append(f"{count(summary.up_to_date, 'file')} already up to date")
+    if summary.removed:
+        parts.append(f"{count(summary.removed, 'stale file')} {to_be}removed")
+    yield "; ".join(parts) + "."
+
+    parts = [f"Statistics: {summary.stats}"]
+    if summary.typical_shift is not None:
+        parts.append(f"typical shift {summary.typical_shift:.2g} levels of 255")
+    if summary.repeats:
+        parts.append(f"{count(summary.repeats, 'copy')} the same as the source or another copy")
+    yield "; ".join(parts) + "."
+    for loss, photo_count in summary.losses.items():
+        yield f"{count(photo_count, 'photo')} {loss}, to fit the format."
+    if dataset.absent_entries:
+        entries = count(dataset.absent_entries, "entry")
+        yield f"Dropped from the indexes: {entries} for absent files."
+    yield from _passed_over(dataset)
+
+
+def folder_table(folders: list[FolderRole]) -> str:
+    rows = [("folder", "role", "files", "reason")]
+    rows += [(printable(f), role, f"{files:,}", printable(why)) for f, role, files, why in folders]
+    width = max(len(row[0]) for row in rows)
+    return "\n".join(f"{f:<{width}}  {role:<8}  {files:>7}  {why}" for f, role, files, why in rows)
+
+
+def _headline(dataset: Overview, parts: list[str]) -> str:
+    layouts = f"{', '.join(dataset.layouts)}: " if dataset.layouts else ""
+    return layouts[:1].upper() + layouts[1:] + ", ".join(filter(None, parts)) + "."
+
+
+def _counts(numbers: dict[str, int], separator: str) -> str:
+    return separator.join(count(number, noun) for noun, number in numbers.items() if number)
+
+
+def _passed_over(dataset: Overview) -> Iterator[str]:
+    if dataset.unselected:
+        yield f"Left out by --exclude or --files-from: {count(dataset.unselected, 'file')}."
+    if dataset.other_files:
+        suffixes = ", ".join(f"{n:,} {suffix}" for suffix, n in dataset.other_files.items())
+        yield f"Other files, passed over: {suffixes}."
+
+
+def _size(size: int) -> str:
+    unit, name = next(
+        (u, n) for u, n in [(1e9, "GB"), (1e6, "MB"), (1e3, "kB"), (1, "B")] if size >= u
+    )
+    return f"{float(f'{size / unit:.2g}'):g} {name}"

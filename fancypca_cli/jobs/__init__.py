@@ -1,0 +1,1 @@
+"""One module per job. These are the Python API, and all that the command line calls."""

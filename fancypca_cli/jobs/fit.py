@@ -1,0 +1,82 @@
+"""Fit the colour statistics of a folder."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ..dataset import selection
+from ..dataset.overview import Overview, check_has_photos, overview
+from ..dataset.roles import find_dataset
+from ..errors import BadFile, Failure, FilesFailed, NoUsableImage
+from ..files import StrPath
+from ..images.opening import read_image_file
+from ..images.sample import sample_colours
+from ..options import FitOptions
+from ..pca.draws import digest
+from ..pca.moments import Moments
+from ..pca.shift import Basis
+from ..pca.stats import Stats
+from ..pca.statsfile import Fitted
+from ..workers import start_workers
+from .statistics import PAPER_SCALE, weakness
+
+
+@dataclass
+class FitSummary:
+    images: int
+    pixels: int
+    eigenvalues: list[float]
+    typical_shift: float  # in 8-bit levels, at the paper's alpha scale
+    dataset: Overview
+    failures: list[Failure]
+    warnings: list[str]
+
+
+def fit(source: StrPath, **options: Any) -> Stats:
+    """Return the colour statistics of the photos in a folder, or of one image.
+
+    Options are the command's, as keywords: `size`, `sample`, `seed`, `workers` and so on.
+    If some files fail, `FilesFailed` is raised once the rest are done, unless `skip_bad` is set.
+    """
+    settings = FitOptions(**options)
+    stats, summary = run_fit(source, settings)
+    if summary.failures and not settings.skip_bad:
+        raise FilesFailed(summary.failures, stats)
+    return stats
+
+
+def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
+    dataset = find_dataset(source, options)
+    check_has_photos(dataset, source)
+    root, chosen, shard = dataset.listing.root, dataset.photos, options.shard
+    if options.sample:
+        chosen = selection.sample(chosen, options.sample, options.seed)
+    photos = [photo for photo in chosen if selection.in_shard(photo, shard)]
+    failures = [failure for failure in dataset.failures if selection.in_shard(failure.path, shard)]
+
+    moments, images = Moments(), 0
+    task = partial(_moments_of, root, options.size, options.max_pixels)
+    with start_workers(options, root, photos) as workers:
+        for photo, result in workers.map(task, photos, stage="fitting", total=len(photos)):
+            if isinstance(result, BadFile):
+                failures.append(Failure(photo, str(result)))
+            else:
+                moments, images = moments + result, images + 1
+    failures.sort()
+    if not (moments.pixels or shard):
+        why = "every pixel is transparent" if images else "none could be read"
+        raise NoUsableImage(f"no usable image in {source}: {why}", failures)
+
+    fellows = digest(*chosen).hex()[:16] if shard else None
+    stats = Stats.of(moments, Fitted(moments, images, len(failures), options.size, shard, fellows))
+    typical = Basis(stats, "pca").typical_shift(PAPER_SCALE)
+    warnings = [] if shard else weakness(typical, PAPER_SCALE)
+    eigenvalues = stats.eigenvalues.tolist()
+    return stats, FitSummary(
+        images, moments.pixels, eigenvalues, typical, overview(dataset), failures, warnings
+    )
+
+
+def _moments_of(root: str, size: int, max_pixels: int, photo: str) -> Moments:
+    data = read_image_file(f"{root}/{photo}", max_pixels)
+    return Moments.of(sample_colours(data, size, max_pixels))

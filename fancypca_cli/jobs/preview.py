@@ -1,0 +1,106 @@
+"""Choose a few photos and shift them as `augment` would; `preview_sheet` draws the result."""
+
+from collections.abc import Iterator, Sequence
+from io import BytesIO
+
+import numpy as np
+from PIL import Image, ImageOps, PngImagePlugin
+
+from ..dataset import selection
+from ..dataset.overview import check_has_photos
+from ..dataset.roles import find_dataset
+from ..errors import BadFile, Failure, FancyPCAError, NoUsableImage
+from ..files import StrPath, check_replaceable, save
+from ..images.opening import decoding, read_image_file
+from ..images.picture import on_white, to_image, to_pixels
+from ..images.sample import rough_pixels
+from ..options import Options, check_strength
+from ..own_files import PREVIEW_TAG, is_preview
+from ..pca.draws import Triple, digest, draw_alpha
+from ..pca.moments import Moments
+from ..pca.shift import Basis, Pixels, add_shift
+from ..pca.stats import Stats
+from .preview_sheet import TILE, Column, draw_sheet
+from .statistics import StatsSource, resolve_stats
+
+ROWS = 4
+MOST_SCALES = 12
+_PHOTOS_TRIED = 16  # these supply the rows, and the pixels of the panel
+_PIXEL_STRIDE = 23
+
+
+def preview(
+    source: StrPath, output: StrPath, given_stats: StatsSource, scales: Sequence[float], seed: int
+) -> None:
+    scales = sorted(set(scales))
+    for scale in scales:
+        check_strength("pca", scale)
+    if len(scales) > MOST_SCALES:
+        raise FancyPCAError(f"a preview has room for {MOST_SCALES} values of --alpha-scale")
+    check_replaceable(output, "preview that fancypca wrote", is_preview)
+    stats = resolve_stats(given_stats).stats
+    tiles = dict(_tiles(source, Options(seed=seed)))
+
+    colours = np.concatenate([tile.reshape(-1, 3)[::_PIXEL_STRIDE] for tile in tiles.values()])
+    of_the_sample = Stats.of(Moments.of(colours.T))
+    shown = stats or of_the_sample
+    if shown.mean is None:
+        shown = Stats(shown.eigenvalues, shown.eigenvectors, of_the_sample.mean)
+
+    settings = [*(("pca", scale) for scale in scales), ("channel", scales[-1])]
+    rows: list[list[Pixels]] = []
+    for photo, tile in list(tiles.items())[:ROWS]:
+        own = stats or Stats.of(Moments.of(tile.reshape(-1, 3).T))
+        copy = _typical_copy(photo, seed, sign=(-1) ** len(rows))
+        shifts = [Basis(own, method).shift(_draw(photo, seed, copy, s)) for method, s in settings]
+        rows.append([tile, *(add_shift(tile, shift) for shift in shifts)])
+    columns = [Column(m, scale, Basis(shown, m).typical_shift(scale)) for m, scale in settings]
+
+    tag, buffer = PngImagePlugin.PngInfo(), BytesIO()
+    tag.add_text(*PREVIEW_TAG)
+    draw_sheet(columns, rows, shown, colours).save(buffer, "PNG", pnginfo=tag, compress_level=3)
+    save(output, buffer.getvalue())
+
+
+def _draw(photo: str, seed: int, copy: int, scale: float) -> Triple:
+    return draw_alpha(digest(seed, photo, copy), scale)
+
+
+def _typical_copy(photo: str, seed: int, sign: int) -> int:
+    """The photo's first copy whose draw is of ordinary size, so that a row fits its heading.
+
+    Rows go lighter and darker in turn.
+    """
+
+    def is_typical(copy: int) -> bool:
+        first, *others = _draw(photo, seed, copy, 1)
+        return 0.6 < sign * first < 1.1 and 0.6 < max(map(abs, others)) < 1.3
+
+    return next(filter(is_typical, range(1, 10_000)))
+
+
+def _tiles(source: StrPath, options: Options) -> Iterator[tuple[str, Pixels]]:
+    """Indexes can take a minute to read, and held-out photos do no harm in a preview."""
+    dataset = find_dataset(source, options, with_indexes=False)
+    check_has_photos(dataset, source)
+    failures, tried = [], selection.sample(dataset.photos, _PHOTOS_TRIED, options.seed)
+    for photo in tried:
+        try:
+            data = read_image_file(f"{dataset.listing.root}/{photo}", options.max_pixels)
+            yield photo, _tile(data, options.max_pixels)
+        except BadFile as error:
+            failures.append(Failure(photo, str(error)))
+    if len(failures) == len(tried):
+        raise NoUsableImage(
+            f"no usable image in {source}: none of those tried could be read", failures
+        )
+
+
+def _tile(data: bytes, max_pixels: int) -> Pixels:
+    frame = rough_pixels(data, max(TILE), max_pixels).in_8_bits().in_colour()
+    with decoding(max_pixels):
+        image = to_image(on_white(frame.pixels) if frame.has_alpha else frame.pixels)
+        if exif := frame.info.get("exif"):
+            image.info["exif"] = exif
+            image = ImageOps.exif_transpose(image)
+        return to_pixels(ImageOps.fit(image, TILE, Image.Resampling.BICUBIC))

@@ -1,0 +1,63 @@
+"""Which statistics a job uses, and whether they are strong enough to matter."""
+
+import os
+from typing import NamedTuple
+
+from ..errors import FancyPCAError
+from ..files import StrPath
+from ..images.sample import sample_colours
+from ..options import FitOptions
+from ..pca.moments import Moments
+from ..pca.shift import Basis
+from ..pca.stats import Stats
+
+PER_IMAGE = "per-image"
+PAPER_SCALE = 0.1
+
+StatsSource = Stats | StrPath
+
+
+class NamedStats(NamedTuple):
+    name: str
+    stats: Stats | None  # None for each image's own
+
+
+def resolve_stats(given: StatsSource) -> NamedStats:
+    """Take statistics, a file, `-`, `imagenet` or `per-image`."""
+    if isinstance(given, Stats):
+        named = NamedStats("the given statistics", given)
+    elif given == "imagenet":
+        named = NamedStats("imagenet", Stats.imagenet())
+    elif given == PER_IMAGE:
+        return NamedStats(PER_IMAGE, None)
+    elif given == "-" or os.path.exists(given):
+        named = NamedStats("stdin" if given == "-" else os.fspath(given), Stats.load(given))
+    else:
+        raise FancyPCAError(
+            f"{given}: no such file; make it with `fancypca fit SOURCE -o {given}`, "
+            "or use -s imagenet"
+        )
+    if named.stats and named.stats.fitted and named.stats.fitted.shard:
+        raise FancyPCAError(
+            f"{named.name} holds only shard {named.stats.fitted.shard} of a fit; "
+            "join the shards with `fancypca merge`"
+        )
+    return named
+
+
+def stats_of_image(data: bytes, max_pixels: int) -> Stats:
+    return Stats.of(Moments.of(sample_colours(data, FitOptions.size, max_pixels)))
+
+
+def weakness(typical_shift: float, alpha_scale: float) -> list[str]:
+    """A warning, if the typical shift is under one level."""
+    if typical_shift >= 1 or alpha_scale == 0:
+        return []
+    if typical_shift == 0:
+        return ["the colours do not vary at all, so copies equal their sources; try -s imagenet"]
+    imagenet = Basis(Stats.imagenet(), "pca").typical_shift(PAPER_SCALE)
+    scale = float(f"{alpha_scale * imagenet / typical_shift:.2g}")
+    return [
+        f"the typical shift is only {typical_shift:.2g} of a level, so copies barely differ from "
+        f"their sources; --alpha-scale {scale:g} gives ImageNet's strength on this data"
+    ]

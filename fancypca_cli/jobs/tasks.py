@@ -1,0 +1,128 @@
+"""What a worker does with one source of `augment`: look at its files, or write them."""
+
+import os
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import NamedTuple
+
+from ..dataset import labels
+from ..dataset.paths import name_of
+from ..files import read_file
+from ..images.copier import Wanted, make_copies
+from ..images.opening import largest_file, read_image_file
+from ..images.picture import Copy
+from ..options import AugmentOptions
+from ..output import rows
+from ..output.folder import Entry, OutputFolder
+from ..pca.draws import Triple, digest, draw_alpha
+from ..pca.shift import Basis
+from ..plan import Job, Kind, Observed, Verdict, reconcile
+from .statistics import stats_of_image
+
+
+class Written(NamedTuple):
+    rows: bytes  # for the manifest
+    routes: list[str]
+    repeats: int = 0
+    losses: tuple[str, ...] = ()
+    typical_shift: float = 0
+
+
+class Tasks(NamedTuple):
+    root: str
+    out: OutputFolder
+    basis: Basis | None  # None for each image's own
+    options: AugmentOptions
+
+    def write(self, job: Job) -> Written:
+        data = self.read(job)
+        own = {"source": job.source, "sha256": sha256(data).hexdigest()}
+        lines = []
+        for copy, content in self._carried(job, data):
+            self.out.write(job.outputs[copy], [content])
+            lines.append(rows.line({"output": job.outputs[copy], **own, "copy": copy}))
+        if job.kind is not Kind.PHOTO or not any(job.outputs):
+            return Written(b"".join(lines), [])
+
+        basis = self.basis_for(data)
+        routes, shifts = [], {(0.0, 0.0, 0.0)}
+        for copy, alpha, made in self.copies(job, data, basis):
+            self.out.write(job.outputs[copy], made.chunks)
+            shift = [round(level, 4) + 0.0 for level in made.shift]
+            drawn = {"copy": copy, "alpha": alpha, "shift": shift, "route": made.route}
+            lines.append(rows.line({"output": job.outputs[copy], **own, **drawn}))
+            routes.append(made.route)
+            shifts.add(made.shift)
+        repeats, typical = (
+            len(routes) + 1 - len(shifts),
+            basis.typical_shift(self.options.alpha_scale),
+        )
+        return Written(b"".join(lines), routes, repeats, made.losses, typical)
+
+    def basis_for(self, data: bytes) -> Basis:
+        options = self.options
+        return self.basis or Basis(stats_of_image(data, options.max_pixels), options.method)
+
+    def copies(self, job: Job, data: bytes, basis: Basis) -> Iterator[tuple[int, Triple, Copy]]:
+        """Draw, shift and encode each of a photo's copies in turn."""
+        options = self.options
+        numbers = [copy for copy in job.outputs if copy]
+        alphas = [
+            draw_alpha(digest(options.seed, job.source, n), options.alpha_scale) for n in numbers
+        ]
+        format = options.format and options.format.upper()
+        wanted = Wanted(format, options.quality, basis.grey, options.max_pixels)
+        return zip(
+            numbers, alphas, make_copies(data, map(basis.shift, alphas), wanted), strict=True
+        )
+
+    def inspect(self, item: tuple[Job, list[rows.Block]]) -> Verdict:
+        """Labels are read even if they are new, so that a bad one can stop its photo in time."""
+        job, blocks = item
+        known = rows.replay(blocks)
+        entries = {name: self.out.entry(name) for name in [*job.outputs.values(), *known]}
+        if job.kind in (Kind.INDEX, Kind.LINK):  # the parent refreshes these
+            return reconcile(job, known, Observed(None, entries))
+        if not job.outputs:
+            return reconcile(job, known, Observed(None, entries, (), self._is_gone(job.source)))
+        if not (known or job.photo):
+            return reconcile(job, known, Observed(None, entries))
+
+        data = self.read(job)
+        contents = self._carried(job, data) if job.kind is Kind.TEXT else ()
+        differing = {
+            job.outputs[copy]
+            for copy, content in contents
+            if entries[job.outputs[copy]] is Entry.FILE
+            and not self.out.holds(job.outputs[copy], [content])
+        }
+        return reconcile(job, known, Observed(sha256(data).hexdigest(), entries, differing))
+
+    def read(self, job: Job) -> bytes:
+        path, max_pixels = f"{self.root}/{job.source}", self.options.max_pixels
+        if job.kind is Kind.PHOTO:
+            return read_image_file(path, max_pixels)
+        return read_file(
+            path, labels.SIZE_LIMIT if job.kind is Kind.TEXT else largest_file(max_pixels)
+        )
+
+    @staticmethod
+    def _carried(job: Job, data: bytes) -> Iterator[tuple[int, bytes]]:
+        """The files that are not shifted: originals, masks and labels."""
+        if 0 in job.outputs:
+            yield 0, data
+        copies = [copy for copy in job.outputs if copy]
+        if job.kind is Kind.PICTURE:
+            yield from ((copy, data) for copy in copies)
+        elif job.kind is Kind.TEXT and copies:
+            template = labels.label_template(job.source, data, job.photo)
+            yield from ((copy, template(name_of(job.photo_outputs[copy]))) for copy in copies)
+
+    def _is_gone(self, source: str) -> bool:
+        """Behind a dead link or an unreadable folder, a source may well still exist."""
+        path = f"{self.root}/{source}"
+        while not os.path.lexists(path):
+            path = os.path.dirname(path)
+            if os.path.exists(path):
+                return os.path.isfile(path) or os.access(path, os.R_OK | os.X_OK)
+        return False
