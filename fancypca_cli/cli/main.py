@@ -1,5 +1,6 @@
 """The entry point: every way that a command can end becomes a message and an exit code."""
 
+import gc
 import os
 import signal
 import sys
@@ -28,6 +29,7 @@ def _stop(number: int, frame: FrameType | None) -> NoReturn:
 def main() -> NoReturn:
     # There is a worker on every CPU already, and idle BLAS threads slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # imports and indexes make many objects, and almost no cycles
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
     try:

@@ -64,7 +64,7 @@ def listed_files(listing: Listing, paths: Iterable[StrPath]) -> tuple[set[str], 
 
 def sample(paths: list[str], count: int, seed: int) -> list[str]:
     """A random subset that depends on nothing but the seed and the paths."""
-    return sorted(heapq.nsmallest(count, paths, key=lambda path: digest(seed, "sample", path)))
+    return heapq.nsmallest(count, paths, key=lambda path: digest(seed, "sample", path))
 
 
 def in_shard(path: str, shard: Shard | None) -> bool:

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image, ImageFile
 
 from ..errors import BadFile
 from ..pca.shift import Pixels
-from .picture import Frame, to_pixels
+from .picture import UNSUPPORTED_SAMPLES, Frame, to_pixels
 
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA")
 
@@ -42,7 +42,7 @@ def is_plain(image: ImageFile.ImageFile, data: bytes) -> bool:
 
 def _check_depth(image: ImageFile.ImageFile, data: bytes) -> None:
     if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):
-        raise BadFile("float, signed and 32-bit pixels are not supported")
+        raise BadFile(UNSUPPORTED_SAMPLES)
     bits = image.info.get("bit_depth", 8)
     if image.format == "AVIF" and (configuration := data.find(b"av1C")) > 0:
         flags = data[configuration + 6]

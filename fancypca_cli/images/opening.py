@@ -59,7 +59,16 @@ def check_pixels(pixels: int, max_pixels: int) -> None:
 
 def open_image(data: bytes, max_pixels: int) -> ImageFile.ImageFile:
     """Read the header only. Call this inside `decoding`."""
-    image: ImageFile.ImageFile = _image_class(data)(BytesIO(data))
+    plugin = _image_class(data)
+    try:
+        image: ImageFile.ImageFile = plugin(BytesIO(data))
+    except SyntaxError as error:
+        if plugin.format == "TIFF":
+            from .formats.tiff import explain_refusal
+
+            explain_refusal(data)
+        cause = str(error).replace("not identified by this driver", "its header is not valid")
+        raise BadFile(f"damaged or unsupported {plugin.format}: {cause}") from error
     frames = getattr(image, "n_frames", 1)
     if frames > FRAME_LIMIT:
         raise BadFile(f"{frames:,} frames is over the limit of {FRAME_LIMIT:,}")

@@ -10,6 +10,8 @@ from PIL import Image
 from ..pca.draws import Triple
 from ..pca.shift import Pixels, add_shift, with_colour
 
+UNSUPPORTED_SAMPLES = "float, signed and 32-bit pixels are not supported"
+
 
 class Copy(NamedTuple):
     chunks: Sequence[bytes | memoryview]

@@ -67,14 +67,14 @@ def _draw(photo: str, seed: int, copy: int, scale: float) -> Triple:
 
 
 def _typical_copy(photo: str, seed: int, sign: int) -> int:
-    """The photo's first copy whose draw is of ordinary size, so that a row fits its heading.
+    """The photo's first copy whose draw is typical in size and in spread, as the headings say.
 
     Rows go lighter and darker in turn.
     """
 
     def is_typical(copy: int) -> bool:
-        first, *others = _draw(photo, seed, copy, 1)
-        return 0.6 < sign * first < 1.1 and 0.6 < max(map(abs, others)) < 1.3
+        alpha = _draw(photo, seed, copy, 1)
+        return 0.9 < sign * alpha[0] < 1.2 and 1.5 < max(alpha) - min(alpha) < 2
 
     return next(filter(is_typical, range(1, 10_000)))
 
@@ -103,4 +103,4 @@ def _tile(data: bytes, max_pixels: int) -> Pixels:
         if exif := frame.info.get("exif"):
             image.info["exif"] = exif
             image = ImageOps.exif_transpose(image)
-        return to_pixels(ImageOps.fit(image, TILE, Image.Resampling.BICUBIC))
+        return to_pixels(ImageOps.fit(image, TILE, Image.Resampling.BICUBIC, centering=(0.5, 0.25)))

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from ..images.picture import to_image
 from ..pca.shift import Pixels
@@ -41,7 +41,7 @@ def draw_sheet(
         )
     for number, tiles in enumerate(rows):
         for left, tile in zip(lefts, tiles, strict=True):
-            sheet.paste(to_image(tile), (left, _MARGIN + _HEADING + number * (TILE[1] + _GAP)))
+            _paste(sheet, tile, left, _MARGIN + _HEADING + number * (TILE[1] + _GAP))
 
     third = (width - 4 * _MARGIN) // 3
     projected = stats.project(colours)
@@ -55,6 +55,11 @@ def draw_sheet(
         sheet.paste(plot, (left, panel_top + _PANEL_HEADING))
     _axis_colours(sheet, stats, 3 * _MARGIN + 2 * third, panel_top, third)
     return sheet
+
+
+def _paste(sheet: Image.Image, pixels: Pixels, left: int, top: int) -> None:
+    """A thin frame keeps white pixels apart from the paper."""
+    sheet.paste(ImageOps.expand(to_image(pixels), 1, _PLOT), (left - 1, top - 1))
 
 
 def _text(
@@ -98,4 +103,4 @@ def _axis_colours(sheet: Image.Image, stats: Stats, left: int, top: int, width: 
         _text(sheet, (left + width, y), f"{share:.1%} of the variance", 15, _INK, anchor="ra")
         along = stats.mean + steps * np.sqrt(stats.eigenvalues[axis]) * stats.eigenvectors[:, axis]
         ramp = (255 * along.clip(0, 1)).round().astype(np.uint8)
-        sheet.paste(to_image(np.tile(ramp, (36, 1, 1))), (left, y + 24))
+        _paste(sheet, np.tile(ramp, (36, 1, 1)), left, y + 24)

@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -17,12 +18,22 @@ _LARGEST_BATCH = 512
 _DEATHS_TO_FAIL = 2  # one may be bad luck; alone and twice, it is the file
 
 
+@cache
+def _keep_freed_memory() -> None:
+    """Once glibc has freed a block this large, it reuses smaller ones.
+
+    Otherwise it faults in fresh pages for every image, which takes up to a quarter of the time.
+    """
+    bytes(30 << 20)
+
+
 class Batch(NamedTuple):
     task: Callable[[Any], Any]
     items: list[Any]
     deaths: int = 0
 
     def run(self) -> "Outcome":
+        _keep_freed_memory()
         start, results = time.perf_counter(), []
         for item in self.items:
             try:

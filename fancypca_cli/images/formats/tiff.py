@@ -14,10 +14,11 @@ from PIL.ExifTags import Base as Tag
 
 from ...errors import BadFile
 from ...pca.shift import Pixels
-from ..picture import Frame, row_differences, to_pixels
+from ..picture import UNSUPPORTED_SAMPLES, Frame, row_differences, to_pixels
 
 _HEADER = b"II*\0\x08\0\0\0"
 _NO_COMPRESSION, _DEFLATE = 1, 8
+_UNSIGNED = 1
 _WHITE_IS_ZERO, _GREY, _RGB, _PALETTE = range(4)
 _SEPARATE_PLANES = _HORIZONTAL_PREDICTOR = _STRAIGHT_ALPHA = 2
 _EXIF_GROUPS = (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo)
@@ -48,11 +49,8 @@ def read_page(image: Any, data: bytes, read_frame: Callable[[Any, bytes], Frame]
     # Pillow's `info` holds on to what earlier pages said.
     info = {"tags": kept, "icc_profile": tags.get(Tag.InterColorProfile), "xmp": tags.get(700)}
     info["exif"] = _exif_block(exif, kept) if orientation or ExifTags.IFD.Exif in kept else None
+    _check_samples(tags)
     bits = max(tags.get(Tag.BitsPerSample, (1,)))
-    if tags.get(Tag.SamplesPerPixel, 1) > 4:
-        raise BadFile("more than 4 channels are not supported")
-    if bits == 12:
-        raise BadFile("12-bit TIFF cannot be written back at its depth")
 
     palette = None
     if bits > 8 and tags.get(Tag.PlanarConfiguration) == _SEPARATE_PLANES and image.mode[0] == "R":
@@ -73,6 +71,25 @@ def read_page(image: Any, data: bytes, read_frame: Callable[[Any, bytes], Frame]
     if undo := _UNDO_ORIENTATION.get(orientation):
         pixels = np.ascontiguousarray(undo(pixels))
     return Frame(pixels, image.info | info, palette)
+
+
+def explain_refusal(data: bytes) -> None:
+    """Raise the reason, if it is the kind of samples; Pillow says only "unknown pixel mode"."""
+    file = BytesIO(data)
+    tags = TiffImagePlugin.ImageFileDirectory_v2(file.read(16 if data[2:3] == b"+" else 8))
+    file.seek(tags.next)
+    tags.load(file)
+    _check_samples(tags)
+
+
+def _check_samples(tags: TiffImagePlugin.ImageFileDirectory_v2) -> None:
+    bits = max(tags.get(Tag.BitsPerSample, (1,)))
+    if tags.get(Tag.SamplesPerPixel, 1) > 4:
+        raise BadFile("more than 4 channels are not supported")
+    if max(tags.get(Tag.SampleFormat, (_UNSIGNED,))) != _UNSIGNED or bits > 16:
+        raise BadFile(UNSUPPORTED_SAMPLES)
+    if 8 < bits < 16:
+        raise BadFile(f"{bits}-bit TIFF cannot be written back at its depth")
 
 
 def _exif_group(exif: Image.Exif, tag: int) -> dict[int, Any]:

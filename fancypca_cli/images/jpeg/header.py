@@ -15,6 +15,8 @@ START_OF_SCAN = 0xDA
 QUANTISATION_TABLES = 0xDB
 RESTART_INTERVAL = 0xDD
 
+COARSEST_QUANTISER = 3  # a step of 3/8 level; coarser ones would round the shift visibly
+
 
 class Component(NamedTuple):
     """Y, Cb or Cr, with the number of blocks that it has in each group of the scan."""
@@ -36,7 +38,7 @@ class Header(NamedTuple):
 @dataclass
 class _Tables:
     frame: bytes = b""
-    huffman: dict[int, HuffmanTable] = field(default_factory=dict)
+    huffman: dict[int, tuple[bytes, bytes]] = field(default_factory=dict)
     dc_quantisers: dict[int, int] = field(default_factory=dict)
 
 
@@ -80,9 +82,10 @@ def _take_tables(tables: _Tables, marker: int, payload: bytes) -> None:
         while payload:
             number, counts = payload[0], payload[1:17]
             end = 17 + sum(counts)
-            table = tables.huffman[number] = huffman_table(counts, payload[17:end])
-            if number & ~0x13 or (number < 0x10 and max(table.symbols) > 11):
+            symbols = payload[17:end]
+            if number & ~0x13 or (number < 0x10 and max(symbols) > 11):
                 raise Declined
+            tables.huffman[number] = counts, symbols
             payload = payload[end:]
     elif (marker, payload) != (RESTART_INTERVAL, b"\0\0"):
         raise Declined
@@ -107,7 +110,9 @@ def _layout(tables: _Tables, scan: bytes) -> tuple[int, int, list[Component]]:
     if count == 1:  # a lone component is coded block by block, whatever its factors say
         across, down = factors[0] = 1, 1
 
-    huffman = tables.huffman
+    if not all(0 < tables.dc_quantisers[number] <= COARSEST_QUANTISER for number in quantisers):
+        raise Declined
+    huffman = {number: huffman_table(*table) for number, table in tables.huffman.items()}
     components = [
         Component(h * v, tables.dc_quantisers[q], huffman[pair >> 4], huffman[0x10 | pair & 15])
         for (h, v), q, pair in zip(factors, quantisers, scan[2:-3:2], strict=True)

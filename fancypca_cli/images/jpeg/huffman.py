@@ -3,20 +3,16 @@
 from bisect import bisect_right
 from functools import lru_cache
 from itertools import accumulate
-from typing import NamedTuple
+from operator import mul
 
 LONGEST_CODE = 16
+_LENGTHS = [bytes([length]) for length in range(1, LONGEST_CODE + 1)]
+
+Bits = tuple[int, int]  # a run of bits, most significant first, and its length
 
 
 class Declined(Exception):
     """The file, or the wanted change, is not one that the splicer fully understands."""
-
-
-class Bits(NamedTuple):
-    """A run of bits, most significant first."""
-
-    value: int
-    length: int
 
 
 class HuffmanTable:
@@ -24,7 +20,7 @@ class HuffmanTable:
 
     def __init__(self, counts: bytes, symbols: bytes) -> None:
         self.symbols = symbols
-        self._lengths = b"".join(bytes([n]) * count for n, count in enumerate(counts, 1))
+        self._lengths = b"".join(map(mul, _LENGTHS, counts))
         # Each code, padded with zeros to 16 bits, and lastly the first unused one.
         self._starts = list(accumulate([0x10000 >> n for n in self._lengths], initial=0))
         if not 0 < len(symbols) == len(self._lengths) <= 256 or self._starts[-1] > 0xFFFF:
@@ -43,14 +39,14 @@ class HuffmanTable:
         if index < 0:
             raise Declined
         length = self._lengths[index]
-        return Bits(self._starts[index] >> (LONGEST_CODE - length), length)
+        return self._starts[index] >> (LONGEST_CODE - length), length
 
     def write_number(self, number: int) -> Bits:
         """A number is the code for its size in bits, then that many digits."""
         size = abs(number).bit_length()
         code, length = self.code(size)
         digits = number if number >= 0 else number + (1 << size) - 1
-        return Bits(code << size | digits, length + size)
+        return code << size | digits, length + size
 
 
 def read_number(digits: int, size: int) -> int:

@@ -75,11 +75,12 @@ class JpegSource:
         else:
             tables = tables[:1] * len(image.getbands())
             subsampling = 2 if source.layers == 1 != len(tables) else 0  # grey's colour is flat
-        tables = [[1, *(min(max(step, 1), 255) for step in table[1:])] for table in tables]
+        tables = [[1, *table[1:]] if max(table) < 256 else _FINEST_TABLE for table in tables]
         if tables[1:2] == tables[2:]:
             del tables[2:]
 
         buffer = BytesIO()
+        image.load()  # or else `save` takes it for read-only, and copies it
         image.save(buffer, "JPEG", qtables=tables, subsampling=subsampling, comment=b"")
         coded = buffer.getbuffer()[len(START_OF_IMAGE) + _JFIF_SEGMENT_LENGTH :]
         keep_profile = source.layers == len(image.getbands())
@@ -121,9 +122,9 @@ def _is_ycbcr(source: JpegImagePlugin.JpegImageFile) -> bool:
 
 def _clipping_would_show(shift: Triple) -> bool:
     """A decoder clips Y before it adds the colour, where the method clips R, G and B last."""
-    luma = _to_ycbcr(shift)[0]
-    colour = max(abs(level - luma) for level in shift)
-    return max(map(abs, shift)) > 16 or min(abs(luma), colour) > 1.5
+    luma, lowest, highest = _to_ycbcr(shift)[0], min(shift), max(shift)
+    colour = max(highest - luma, luma - lowest)
+    return highest > 16 or lowest < -16 or (abs(luma) > 1.5 and colour > 1.5)
 
 
 def _to_ycbcr(shift: Triple) -> Triple:

@@ -31,7 +31,6 @@ from . import padding
 from .header import Component, read_header
 from .huffman import Bits, Declined, HuffmanTable, read_number
 
-COARSEST_QUANTISER = 3  # a step of 3/8 level; coarser ones would round the shift visibly
 END_OF_IMAGE = b"\xff\xd9"
 _LONGEST_HEAD = 10 * padding.LONGEST_BLOCK_BYTES
 
@@ -50,8 +49,6 @@ class Splicer:
     def __init__(self, data: bytes) -> None:
         self.header = read_header(data)
         components = self.header.components
-        if not all(0 < part.dc_quantiser <= COARSEST_QUANTISER for part in components):
-            raise Declined
         self._scan = _unstuffed_scan(data, self.header.scan_start)
         if 8 * len(self._scan) < 2 * self.header.blocks:  # a block takes at least two bits
             raise Declined
@@ -69,9 +66,8 @@ class Splicer:
         for index, (component, value, following) in enumerate(self._head):
             steps = round(8 * shift[index] / component.dc_quantiser)
             taken[index] = steps * component.dc_quantiser / 8
-            for bits in component.dc_table.write_number(value + steps), following:
-                head = head << bits.length | bits.value
-                length += bits.length
+            for bits, count in component.dc_table.write_number(value + steps), following:
+                head, length = head << count | bits, length + count
 
         # The bits left over after the head's whole bytes are the same in every copy.
         whole_bytes, move = divmod(length, 8)
@@ -155,7 +151,7 @@ class _BitReader:
     def bits_since(self, start: int) -> Bits:
         length = self.position - start
         covering = int.from_bytes(self._data[start // 8 : (self.position + 7) // 8])
-        return Bits(covering >> -self.position % 8 & (1 << length) - 1, length)
+        return covering >> -self.position % 8 & (1 << length) - 1, length
 
     def read_symbol(self, table: HuffmanTable) -> int:
         byte, bit = divmod(self.position, 8)
