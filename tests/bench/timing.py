@@ -1,0 +1,78 @@
+"""Time whole processes against each other. It imports little, as children inherit its memory."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+HERE = Path(__file__).parent
+
+
+class Result(NamedTuple):
+    seconds: float
+    megabytes: float  # peak of the largest process
+    written: int
+
+
+def fancypca(*arguments):
+    return [sys.executable, "-m", "fancypca_cli", *map(str, arguments), "-q"]
+
+
+def python(call):
+    return [sys.executable, "-c", f"import fancypca_cli; fancypca_cli.{call}"]
+
+
+def peer(name, source, out, copies, workers):
+    return [sys.executable, *map(str, [HERE / "peers.py", name, source, out, copies, workers])]
+
+
+def run(command, out, keep_out=False):
+    if not keep_out:
+        shutil.rmtree(out, ignore_errors=True)
+    os.sync()  # nobody pays for the writes of the one before
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - start
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"exit {process.returncode} from {command}")
+    files = (entry for folder, _, _ in os.walk(out) for entry in os.scandir(folder))
+    written = sum(f.stat().st_size for f in files if f.is_file() and f.name[-6:] != ".jsonl")
+    return Result(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 976.6), written)
+
+
+def race(commands, out, repeats):
+    """Run each in turn, `repeats` times over, and return medians. "rerun" keeps the last OUT."""
+    results = {name: [] for name in commands}
+    for _ in range(repeats):
+        for name, command in commands.items():
+            results[name].append(run(command, out, keep_out=name == "rerun"))
+    shutil.rmtree(out, ignore_errors=True)
+    return {
+        name: Result(*map(statistics.median, zip(*runs, strict=True)))
+        for name, runs in results.items()
+    }
+
+
+def report(title, results, baseline):
+    print(f"\n{title}\n{'':<18}{'seconds':>9}{'speed':>9}{'peak MB':>9}{'written MB':>12}")
+    for name, (seconds, megabytes, written) in results.items():
+        ratio = results[baseline].seconds / seconds
+        print(f"{name:<18}{seconds:9.2f}{ratio:8.2f}x{megabytes:9.0f}{written / 1e6:12.1f}")
+    sys.stdout.flush()
+
+
+def repeat_set(images, folder, times):
+    """Fill `folder` with `times` copies of a set, as hard links to the first. Count its files."""
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(images, folder / "0", copy_function=shutil.copyfile)
+    for inside, _, _ in os.walk(folder):
+        os.chmod(inside, 0o755)
+    for number in range(1, times):
+        shutil.copytree(folder / "0", folder / str(number), copy_function=os.link)
+    return sum(len(files) for _, _, files in os.walk(folder))

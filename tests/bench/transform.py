@@ -1,0 +1,59 @@
+"""Time one call of the FancyPCA transform, beside its peers, in one thread."""
+
+import os
+import statistics
+import timeit
+from functools import partial
+
+os.environ |= {"OPENBLAS_NUM_THREADS": "1", "NO_ALBUMENTATIONS_UPDATE": "1"}
+
+import albumentations
+import cv2
+import numpy as np
+from PIL import Image
+
+from fancypca_cli import FancyPCA, Stats
+
+SIZES = [(32, 32), (224, 224), (1000, 1000), (3000, 4000)]
+STATS, RNG = Stats.imagenet(), np.random.default_rng(0)
+
+
+def plain_numpy(image):
+    if isinstance(image, Image.Image):
+        return Image.fromarray(plain_numpy(np.asarray(image)))
+    shift = STATS.eigenvectors @ (RNG.normal(0, 0.1, 3) * STATS.eigenvalues)
+    if image.dtype == np.uint8:
+        return np.clip(image + np.rint(255 * shift).astype(np.int16), 0, 255).astype(np.uint8)
+    return np.clip(image + shift.astype(image.dtype), 0, 1)
+
+
+def race(calls):
+    timers = [timeit.Timer(call) for call in calls]
+    counts = [int(0.1 / timer.timeit(1)) + 1 for timer in timers]
+    rounds = [[t.timeit(n) / n for t, n in zip(timers, counts, strict=True)] for _ in range(5)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def main():
+    cv2.setNumThreads(1)
+    ours, theirs = FancyPCA(STATS), albumentations.FancyPCA(alpha=0.1, p=1)
+    print(f"\n{'transform':<22}{'us':>10}{'x NumPy':>10}{'x Albumentations':>18}")
+    for height, width in SIZES:
+        pixels = RNG.integers(0, 256, (height, width, 3), np.uint8)
+        kinds = {
+            "uint8": pixels,
+            "float32": pixels / np.float32(255),
+            "PIL": Image.fromarray(pixels),
+        }
+        for kind, image in kinds.items():
+            calls = [partial(ours, image), partial(plain_numpy, image)]
+            calls += [] if kind == "PIL" else [partial(theirs, image=image)]
+            own, *others = race(calls)
+            ratios = "".join(
+                f"{other / own:{w}.1f}" for other, w in zip(others, (10, 18), strict=False)
+            )
+            print(f"{f'{width}x{height} {kind}':<22}{1e6 * own:10.0f}{ratios}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
