@@ -1,0 +1,188 @@
+"""Inputs, the real command, and references that share no code with the product."""
+
+import ctypes
+import io
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "fancypca_cli"]
+MANIFEST, JOURNAL = "fancypca-manifest.jsonl", "fancypca-unfinished.jsonl"
+
+EIGENVALUES = np.array([0.2175, 0.0188, 0.0045])
+EIGENVECTORS = np.array(
+    [[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.8140], [-0.5836, -0.6948, 0.4203]]
+)
+
+CORPUS = Path(os.environ.get("FANCYPCA_CORPUS", "absent")).resolve()
+needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="FANCYPCA_CORPUS is not set")
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's own interfaces")
+
+
+def run(*arguments, code=0, **options):
+    """Run the command, and check its exit code."""
+    options = {"encoding": "utf-8", "errors": "replace", "timeout": 300} | options
+    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    assert done.returncode == code, done.stderr
+    return done
+
+
+def augmenting(source, out, *more):
+    return ["augment", str(source), "-o", str(out), "-s", "imagenet", *map(str, more)]
+
+
+def run_augment(source, out, *more, **options):
+    return run(*augmenting(source, out, *more), **options)
+
+
+def start(*arguments):
+    command = [*COMMAND, *arguments]
+    return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, start_new_session=True)
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+
+
+def obey_permissions():
+    """A `preexec_fn` that takes away root's right to ignore them."""
+    drop_from_bounding_set, dac_override, dac_read_search = 24, 1, 2
+    for capability in (dac_override, dac_read_search) if os.geteuid() == 0 else ():
+        assert ctypes.CDLL(None).prctl(drop_from_bounding_set, capability, 0, 0, 0) == 0
+
+
+def photo(seed=0, size=(48, 32), channels=3):
+    """Smooth and colourful with a little grain, like a photo."""
+    rng = np.random.default_rng(seed)
+    coarse = rng.integers(0, 160, (channels, 4, 4)) + rng.integers(0, 96, (4, 4))
+    planes = [Image.fromarray(p.astype(np.uint8)).resize(size, Image.BICUBIC) for p in coarse]
+    pixels = np.dstack(planes) + rng.normal(0, 2, (*size[::-1], 1))
+    return pixels.clip(0, 255).astype(np.uint8)
+
+
+def as_image(pixels):
+    if isinstance(pixels, Image.Image):
+        return pixels
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2:] == (1,) else pixels)
+
+
+def encoded(pixels, format, **options):
+    buffer = io.BytesIO()
+    as_image(pixels).save(buffer, format, **options)
+    return buffer.getvalue()
+
+
+def save(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    as_image(pixels).save(path, **options)
+    return path
+
+
+def build(root, *pictures):
+    """Make a tree. A name gives a picture, and a dictionary gives files with those contents."""
+    for seed, item in enumerate(pictures):
+        if isinstance(item, str):
+            save(root / item, photo(seed), quality=95)
+            continue
+        for name, content in item.items():
+            content = json.dumps(content) if isinstance(content, dict) else content
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return root
+
+
+def mask(seed=0):
+    return encoded(np.random.default_rng(seed).integers(0, 3, (32, 48), np.uint8), "PNG")
+
+
+def tree(folder):
+    """Everything under a folder: a file's bytes, a link's target, or None for a folder."""
+
+    def content(path):
+        return (
+            os.readlink(path)
+            if path.is_symlink()
+            else path.read_bytes()
+            if path.is_file()
+            else None
+        )
+
+    walk = os.walk(folder)
+    paths = [Path(inside, name) for inside, folders, files in walk for name in folders + files]
+    return {str(path.relative_to(folder)): content(path) for path in sorted(paths)}
+
+
+def names(out):
+    return {n for n, content in tree(out).items() if content is not None and n[:9] != "fancypca-"}
+
+
+def stamps(out):
+    """These change when a file is written again, even with the same bytes."""
+    return {name: ((s := os.lstat(out / name)).st_ino, s.st_mtime_ns) for name in names(out)}
+
+
+def rows(out):
+    record = out / MANIFEST if (out / MANIFEST).exists() else out / JOURNAL
+    return [json.loads(line) for line in record.read_text().splitlines()[1:]]
+
+
+def paper_shift(alpha, eigenvalues=EIGENVALUES, eigenvectors=EIGENVECTORS):
+    return 255 * eigenvectors @ (np.array(alpha) * eigenvalues)
+
+
+def shifted(pixels, shift):
+    """The formula in plain NumPy, for integer RGB or RGBA, with `shift` in 8-bit levels."""
+    white = np.iinfo(pixels.dtype).max
+    result = pixels.astype(np.int64)
+    result[..., :3] += np.rint(np.array(shift) * white / 255).astype(np.int64)
+    return result.clip(0, white).astype(pixels.dtype)
+
+
+def read(path, mode="RGB"):
+    with Image.open(io.BytesIO(path) if isinstance(path, bytes) else path) as image:
+        return np.asarray(image.convert(mode))
+
+
+def ffmpeg_frames(data, codec):
+    context = av.CodecContext.create(codec, "r")
+    if codec != "tiff":  # there it would refuse every tag that it has no use for
+        context.options = {"err_detect": "crccheck+bitstream+explode"}
+    return [*context.decode(av.Packet(data)), *context.decode(None)]
+
+
+def read_by_ffmpeg(data, codec="png"):
+    """RGBA at the file's depth. FFmpeg's 16-bit conversions round, so none is asked for."""
+    [frame] = ffmpeg_frames(data, codec)
+    name = frame.format.name
+    if name[-2:] not in ("be", "le") or name[:-2] not in _DEEP_CHANNELS:
+        return frame.to_ndarray(format="rgba")
+    channels, plane = _DEEP_CHANNELS[name[:-2]], frame.planes[0]
+    values = np.frombuffer(plane, ">u2" if name[-2:] == "be" else "<u2").astype(np.uint16)
+    lines = values[: frame.height * plane.line_size // 2].reshape(frame.height, -1)
+    return to_rgba(lines[:, : frame.width * channels].reshape(frame.height, frame.width, channels))
+
+
+_DEEP_CHANNELS = {"gray16": 1, "ya16": 2, "rgb48": 3, "rgba64": 4}
+
+
+def to_rgba(pixels):
+    if pixels.shape[2] in (1, 3):
+        pixels = np.insert(pixels, pixels.shape[2], np.iinfo(pixels.dtype).max, axis=2)
+    return pixels if pixels.shape[2] == 4 else pixels[..., [0, 0, 0, 1]]
+
+
+def rms(difference):
+    return np.sqrt(np.mean(np.square(difference, dtype=np.float32), dtype=np.float64))

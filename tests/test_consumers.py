@@ -1,0 +1,143 @@
+"""The output, as the loaders that people train with see it."""
+
+import json
+import os
+import re
+from collections import Counter
+
+import pytest
+from helpers import CORPUS, build, needs_corpus, run_augment, tree
+
+COPIES = 3
+DATASETS = CORPUS / "datasets"
+
+
+def source_of(name):
+    return re.sub(r"_pca\d+", "", os.path.basename(name))
+
+
+def check_same_labels(before, after, held_out=()):
+    """Both map an image's name to its labels."""
+    assert before
+    assert Counter(map(source_of, after)) == {n: 1 if n in held_out else COPIES for n in before}
+    for name, labels in after.items():
+        assert labels == before[source_of(name)]
+
+
+def detections(dataset):
+    return {
+        os.path.basename(path): (found.xyxy.tolist(), [dataset.classes[n] for n in found.class_id])
+        for path, image, found in dataset
+        if image is not None
+    }
+
+
+def listed(root, path):
+    return (root / "ImageSets" / path).read_text().split()
+
+
+@needs_corpus
+def test_coco(out):
+    coco = pytest.importorskip("pycocotools.coco")
+    run_augment(DATASETS / "coco", out, "-n", COPIES)
+
+    def load(root, kind):
+        index, found = coco.COCO(root / "annotations" / f"{kind}_train2017.json"), {}
+        for image in index.loadImgs(index.getImgIds()):
+            assert (root / "train2017" / image["file_name"]).is_file()
+            notes = index.loadAnns(index.getAnnIds(image["id"]))
+            masks = [index.annToRLE(note)["counts"] for note in notes if "segmentation" in note]
+            found[image["file_name"]] = [note | {"id": 0, "image_id": 0} for note in notes], masks
+        return found
+
+    for kind in "instances", "person_keypoints":  # it cannot load this set's own captions
+        check_same_labels(load(DATASETS / "coco", kind), load(out, kind))
+    held_out = {name: data for name, data in tree(DATASETS / "coco").items() if "val2017" in name}
+    assert held_out.items() < tree(out).items()
+
+
+@needs_corpus
+def test_yolo(out):
+    load = pytest.importorskip("supervision").DetectionDataset.from_yolo
+    run_augment(DATASETS / "yolo", out, "-n", COPIES)
+    before, after = (
+        detections(load(f"{root}/train/images", f"{root}/train/labels", f"{root}/data.yaml"))
+        for root in (DATASETS / "yolo", out)
+    )
+    check_same_labels(before, after)
+
+
+@needs_corpus
+def test_voc_with_boxes(out):
+    load, source = (
+        pytest.importorskip("supervision").DetectionDataset.from_pascal_voc,
+        DATASETS / "voc-boxes",
+    )
+    summary = run_augment(source, out, "-n", COPIES).stderr
+    assert "Pascal VOC: 205 photos augmented with their labels, 159 held-out photos" in summary
+    before, after = (
+        detections(load(f"{root}/JPEGImages", f"{root}/Annotations")) for root in (source, out)
+    )
+    held_out = listed(source, "Main/val.txt") + listed(source, "Main/test.txt")
+    check_same_labels(before, after, {f"{stem}.jpg" for stem in held_out})
+    assert len(listed(out, "Main/train.txt")) == 205 * COPIES
+    same = ["ImageSets/Main/val.txt", "ImageSets/Main/test.txt"]
+    same += [
+        form.format(stem)
+        for stem in held_out
+        for form in ("JPEGImages/{}.jpg", "Annotations/{}.xml")
+    ]
+    assert all((out / name).read_bytes() == (source / name).read_bytes() for name in same)
+
+
+@needs_corpus
+def test_voc_with_masks(out):
+    """Read as torchvision's VOCSegmentation does: from a list's stems to the files."""
+    source = DATASETS / "voc-masks"
+    run_augment(source, out, "-n", COPIES)
+
+    def load(root, split, forms):
+        stems = listed(root, f"Segmentation/{split}.txt")
+        present = [s for s in stems if root == out or (root / "JPEGImages" / f"{s}.jpg").exists()]
+        assert all((root / "JPEGImages" / f"{stem}.jpg").exists() for stem in present)
+        return {
+            stem: [(root / form.format(stem)).read_bytes() for form in forms] for stem in present
+        }
+
+    masks = ["SegmentationClassPNG/{}.png", "SegmentationClassVisualization/{}.jpg"]
+    check_same_labels(load(source, "train", masks), load(out, "train", masks))
+    everything = [*masks, "JPEGImages/{}.jpg"]
+    assert load(out, "val", everything) == load(source, "val", everything) != {}
+
+
+@pytest.mark.parametrize("metadata", ["metadata.csv", "metadata.jsonl", None])
+def test_hugging_face(source, out, tmp_path, monkeypatch, metadata):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    datasets = pytest.importorskip("datasets")
+    for split in "train", "test":
+        files = [f"{kind}/{split}_{kind}.jpg" for kind in ("cat", "dog")]
+        build(source / split, *files)
+        if metadata == "metadata.csv":
+            text = "file_name,label\n" + "".join(f'{name},"猫, {name[0]}"\n' for name in files)
+        else:
+            text = "".join(
+                json.dumps({"file_name": name, "label": [name]}) + "\n" for name in files
+            )
+        build(source / split, {metadata: text} if metadata else {})
+    run_augment(source, out, "-n", COPIES)
+
+    def load(root, split):
+        found = datasets.load_dataset("imagefolder", data_dir=root, cache_dir=tmp_path / "cache")
+        return {os.path.basename(row["image"].filename): row["label"] for row in found[split]}
+
+    check_same_labels(load(source, "train"), load(out, "train"))
+    assert load(out, "test") == load(source, "test")
+    assert tree(out / "test") == tree(source / "test")
+
+
+def test_torchvision_image_folder(photos, out):
+    datasets = pytest.importorskip("torchvision.datasets")
+    build(photos, {"all failed/bad.jpg": ""})
+    run_augment(photos, out, "-n", COPIES, "--skip-bad")
+    loaded = datasets.ImageFolder(out)
+    assert Counter(loaded.classes[label] for _, label in loaded) == {"cat": 6, "dog": 6}

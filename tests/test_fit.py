@@ -1,0 +1,86 @@
+import json
+
+import numpy as np
+import pytest
+import tifffile
+from demo_photos import copy_to
+from helpers import CORPUS, build, needs_corpus, photo, read, run, save
+from skimage.transform import resize
+
+from fancypca_cli import FancyPCAError, FilesFailed, fit
+
+
+def check_against_the_reference_recipe(folder, tolerance):
+    files = [path for path in folder.rglob("*") if path.is_file()]
+    pixels = np.concatenate([resize(read(path), (256, 256)).reshape(-1, 3) for path in files])
+    values, vectors = np.linalg.eigh(np.cov(pixels.T))
+    stats = fit(folder)
+    assert np.allclose(stats.eigenvalues, values[::-1], rtol=tolerance, atol=0)
+    cosines = np.abs((stats.eigenvectors * vectors[:, ::-1]).sum(axis=0))
+    assert cosines.min() > np.cos(np.radians(1))
+
+
+def test_demo_photos_agree_with_the_reference(source):
+    check_against_the_reference_recipe(copy_to(source), 0.02)
+
+
+@needs_corpus
+@pytest.mark.parametrize(
+    "name", ["imagenet", "products", "camera", "kodak", "cifar", "datasets/voc-boxes/JPEGImages"]
+)
+def test_real_sets_agree_with_the_reference(name):
+    check_against_the_reference_recipe(CORPUS / name, 0.04 if name == "camera" else 0.02)
+
+
+@pytest.mark.parametrize(("size", "shape"), [(256, (256, 256)), (20, (20, 20)), (0, (301, 7))])
+def test_images_at_the_size_agree_with_numpy(source, size, shape):
+    files = [save(source / name, photo(n, shape)) for n, name in enumerate(["a.png", "b.jpg"])]
+    pixels = np.concatenate([read(path).reshape(-1, 3) for path in files]) / 255
+    document = json.loads(run("fit", source, "--size", size, "-o", "-").stdout)
+    assert np.allclose(document["covariance"], np.cov(pixels.T), atol=1e-12, rtol=0)
+    assert np.allclose(document["mean"], pixels.mean(axis=0), atol=1e-12, rtol=0)
+    assert np.allclose(document["std"], pixels.std(axis=0, ddof=1), atol=1e-12, rtol=0)
+    assert (document["images"], document["pixels"], document["size"]) == (2, len(pixels), size)
+
+
+def test_16_bit_colour_counts_in_full(source):
+    source.mkdir()
+    pixels = np.random.default_rng(0).integers(0, 200, (16, 16, 3), np.uint16)
+    tifffile.imwrite(source / "dark.tif", pixels)
+    expected = np.cov(pixels.reshape(-1, 3).T / 65535)
+    assert np.allclose(fit(source, size=16).covariance, expected, rtol=1e-12, atol=0)
+
+
+@pytest.mark.parametrize("size", [0, 7, 256])
+def test_transparent_pixels_do_not_count(source, size):
+    pixels = np.full((40, 40, 4), (10, 20, 30, 1), np.uint8)
+    pixels[:, 20:] = 255, 0, 255, 0
+    save(source / "a.png", pixels)
+    assert np.allclose(fit(source, size=size).mean * 255, [10, 20, 30])
+
+
+def test_nothing_visible_is_an_error(source):
+    save(source / "a.png", np.zeros((4, 4, 4), np.uint8))
+    with pytest.raises(FancyPCAError, match="transparent"):
+        fit(source)
+
+
+def test_sample_is_seeded(source):
+    build(source, *(f"{n}.png" for n in range(12)))
+    first, again, other = (fit(source, sample=3, seed=seed) for seed in (0, 0, 1))
+    assert first.fitted.images == 3
+    assert first.to_json() == again.to_json() != other.to_json()
+    assert fit(source, sample=99).to_json() == fit(source).to_json()
+
+
+def test_a_bad_file_is_named_and_the_rest_are_fitted(photos, tmp_path):
+    build(photos, {"cat/bad.jpg": "<html>"})
+    done = run("fit", photos, code=1, cwd=tmp_path)
+    assert "failed: cat/bad.jpg: not an image: it holds HTML" in done.stderr
+    document = json.loads((tmp_path / "stats.json").read_text())
+    assert (document["images"], document["failed"]) == (4, 1)
+    run("fit", photos, "--skip-bad", cwd=tmp_path)
+
+    with pytest.raises(FilesFailed, match=r"cat/bad\.jpg") as caught:
+        fit(photos)
+    assert caught.value.result.to_json() == fit(photos, skip_bad=True).to_json()

@@ -1,0 +1,371 @@
+"""A copy is its source with other colours."""
+
+import io
+import json
+import resource
+import struct
+import zlib
+
+import numpy as np
+import pytest
+import tifffile
+from helpers import (
+    as_image,
+    build,
+    encoded,
+    needs_linux,
+    paper_shift,
+    photo,
+    read,
+    read_by_ffmpeg,
+    rms,
+    rows,
+    run,
+    run_augment,
+    save,
+    shifted,
+    to_rgba,
+)
+from PIL import ExifTags, Image, ImageCms, ImageFile, ImageSequence, PngImagePlugin
+
+from fancypca_cli import FancyPCAError, Stats, augment, fit
+
+PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+XMP = b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><note>kept</note></x:xmpmeta>'
+GREY_STATS = Stats(
+    [0.2, 0, 0], [[0.5774, 0.7071, 0.4082], [0.5774, -0.7071, 0.4082], [0.5774, 0, -0.8165]]
+)
+
+
+@pytest.fixture
+def copy_of(source, out):
+    """Augment one file strongly, and return its copy's bytes and the manifest's shift."""
+
+    def copy_of(name, data, stats="imagenet", alpha_scale=0.5, **options):
+        build(source, {name: data})
+        augment(source, out, stats=stats, alpha_scale=alpha_scale, **options)
+        [row] = rows(out)
+        assert any(row["shift"])
+        return (out / row["output"]).read_bytes(), row["shift"]
+
+    return copy_of
+
+
+def opened(data):
+    return Image.open(io.BytesIO(data))
+
+
+def exif(orientation=6):
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation], tags[ExifTags.Base.Make] = orientation, "Maker"
+    tags[ExifTags.IFD.Exif] = {ExifTags.Base.ISOSpeedRatings: 200}
+    return tags
+
+
+def png_bytes(width, height, depth, colour_type, raw, *more):
+    header = struct.pack(">IIBB3x", width, height, depth, colour_type)
+    chunks = [(b"IHDR", header), *more, (b"IDAT", zlib.compress(raw)), (b"IEND", b"")]
+    framed = (len(b).to_bytes(4) + k + b + zlib.crc32(k + b).to_bytes(4) for k, b in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+def tiff_bytes(pixels, **options):
+    buffer = io.BytesIO()
+    tifffile.imwrite(buffer, pixels, **options)
+    return buffer.getvalue()
+
+
+def deep(channels):
+    return np.random.default_rng(channels).integers(0, 65536, (9, 13, channels), np.uint16)
+
+
+@pytest.mark.parametrize(
+    ("format", "channels", "options"),
+    [
+        *(("PNG", channels, {}) for channels in (1, 2, 3, 4)),
+        *(("TIFF", channels, {"compression": "tiff_lzw"}) for channels in (1, 2, 3, 4)),
+        ("TIFF", 3, {}),
+        ("WEBP", 3, {"lossless": True}),
+        ("WEBP", 4, {"lossless": True, "exact": True}),
+        ("BMP", 1, {}),
+        ("BMP", 3, {}),
+        ("PPM", 1, {}),
+        ("PPM", 3, {}),
+    ],
+)
+def test_lossless_formats_are_exact(copy_of, out, format, channels, options):
+    pixels = photo(1, (31, 17), channels)
+    pixels[0, 0, -1] = 0
+    copy, shift = copy_of(f"a.{format}", encoded(pixels, format, **options))
+    assert shift == paper_shift(rows(out)[0]["alpha"]).round().tolist()
+    assert opened(copy).format == format
+    expected = shifted(to_rgba(pixels), shift)
+    assert np.array_equal(read(copy, "RGBA"), expected)
+    assert np.array_equal(read_by_ffmpeg(copy, format.lower()), expected)
+
+
+@pytest.mark.parametrize("channels", [1, 2, 3, 4])
+def test_16_bit_png(copy_of, channels):
+    pixels = deep(channels)
+    raw = b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)
+    copy, shift = copy_of("a.png", png_bytes(13, 9, 16, {1: 0, 2: 4, 3: 2, 4: 6}[channels], raw))
+    assert np.array_equal(read_by_ffmpeg(copy), shifted(to_rgba(pixels), shift))
+    assert shift != np.round(shift).tolist()
+
+
+@pytest.mark.parametrize(
+    ("channels", "options"),
+    [
+        (1, {}),
+        (1, {"byteorder": ">"}),
+        (3, {}),
+        (3, {"byteorder": ">"}),
+        (3, {"compression": "zlib", "predictor": True, "byteorder": ">"}),
+        (3, {"compression": "zlib", "tile": (16, 16)}),
+        (3, {"planarconfig": "separate"}),
+        (3, {"planarconfig": "separate", "compression": "zlib"}),
+        (4, {"extrasamples": ["unassalpha"], "rowsperstrip": 2}),
+    ],
+)
+def test_16_bit_tiff(copy_of, channels, options):
+    pixels = deep(channels)
+    stored = pixels.transpose(2, 0, 1) if "planarconfig" in options else pixels.squeeze()
+    kind = "rgb" if channels > 2 else "minisblack"
+    copy, shift = copy_of("a.tif", tiff_bytes(stored, photometric=kind, **options))
+    result = tifffile.imread(io.BytesIO(copy))
+    assert np.array_equal(to_rgba(result), shifted(to_rgba(pixels), shift))
+
+
+def test_16_bit_ppm(copy_of):
+    copy, shift = copy_of("a.ppm", b"P6\n# note\n13 9\n65535\n" + deep(3).astype(">u2").tobytes())
+    assert np.array_equal(read_by_ffmpeg(copy, "ppm"), shifted(to_rgba(deep(3)), shift))
+
+
+@pytest.mark.parametrize(
+    ("format", "options"),
+    [
+        ("JPEG", {"quality": 95}),
+        ("JPEG", {"quality": 70}),
+        ("PNG", {}),
+        ("TIFF", {}),
+        ("WEBP", {}),
+        ("AVIF", {}),
+    ],
+)
+def test_metadata_is_kept(copy_of, format, options):
+    tags, text = exif(orientation=3), PngImagePlugin.PngInfo()
+    text.add_itxt("XML:com.adobe.xmp", XMP)
+    if format == "TIFF":
+        tags[ExifTags.Base.XMLPacket] = XMP
+    options |= {
+        "exif": tags.tobytes(),
+        "icc_profile": PROFILE,
+        "xmp": XMP,
+        "pnginfo": text,
+        "dpi": (300, 300),
+    }
+    data = encoded(photo(), format, **options)
+    old, new = opened(data), opened(copy_of(f"a.{format}", data, alpha_scale=0.1)[0])
+    assert (new.format, new.size) == (format, old.size)
+    assert (new.info["icc_profile"], new.info["xmp"]) == (PROFILE, XMP)
+    assert new.info.get("dpi") == old.info.get("dpi")
+    assert new.getexif()[ExifTags.Base.Orientation] == 3
+    assert new.getexif()[ExifTags.Base.Make] == "Maker"
+    assert new.getexif().get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.ISOSpeedRatings] == 200
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_tiff_keeps_its_stored_layout(copy_of, orientation, dtype):
+    pixels = deep(3).astype(dtype)
+    copy, shift = copy_of("a.tif", tiff_bytes(pixels, extratags=[(274, "H", 1, orientation)]))
+    with tifffile.TiffFile(io.BytesIO(copy)) as tiff:
+        assert tiff.pages[0].tags["Orientation"].value == orientation
+        assert np.array_equal(tiff.asarray(), shifted(pixels, shift))
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF"])
+@pytest.mark.parametrize("stats", ["imagenet", GREY_STATS, "per-image"])
+def test_grey_keeps_its_mode_and_profile_only_under_a_grey_shift(copy_of, format, stats):
+    data = encoded(photo(channels=1), format, icc_profile=b"a grey profile")
+    new = opened(copy_of(f"a.{format}", data, stats)[0])
+    expected = ("RGB", None) if stats == "imagenet" else ("L", b"a grey profile")
+    assert (new.mode, new.info.get("icc_profile")) == expected
+
+
+@pytest.mark.parametrize("format", ["JPEG", "TIFF"])
+def test_cmyk_becomes_rgb(copy_of, format):
+    options = {"quality": 100} if format == "JPEG" else {}
+    data = encoded(as_image(photo()).convert("CMYK"), format, icc_profile=b"inks", **options)
+    copy, shift = copy_of(f"a.{format}", data)
+    assert (opened(copy).mode, opened(copy).info.get("icc_profile")) == ("RGB", None)
+    assert rms(read(copy) - shifted(read(data), shift).astype(int)) <= (format == "JPEG")
+
+
+@pytest.mark.parametrize("format", ["PNG", "GIF", "BMP", "TIFF"])
+def test_palette_keeps_its_indices(copy_of, format):
+    data = encoded(as_image(photo()).quantize(13), format, transparency=2)
+    copy, shift = copy_of(f"a.{format}", data)
+    assert opened(copy).mode == "P"
+    assert np.array_equal(np.asarray(opened(copy)), np.asarray(opened(data)))
+    assert np.array_equal(read(copy, "RGBA"), shifted(read(data, "RGBA"), shift))
+
+
+def test_a_colour_key_becomes_alpha(copy_of):
+    pixels = np.array([[[255] * 3, [254] * 3, [0] * 3, [1] * 3]], np.uint8)
+    copy, shift = copy_of("a.png", encoded(pixels, "PNG", transparency=(255, 255, 255)))
+    assert read_by_ffmpeg(copy)[0, :, 3].tolist() == [0, 255, 255, 255]
+    assert np.array_equal(read(copy), shifted(pixels, shift))
+
+
+def frames_and_durations(data):
+    frames = ImageSequence.Iterator(opened(data))
+    return [(np.asarray(frame.convert("RGBA")), frame.info.get("duration")) for frame in frames]
+
+
+@pytest.mark.parametrize(
+    ("format", "target"),
+    [("GIF", None), ("PNG", None), ("WEBP", None), ("TIFF", None), ("GIF", "png"), ("GIF", "webp")],
+)
+def test_every_frame_takes_the_same_shift(copy_of, source, format, target):
+    rest = [as_image(photo(n, (9, 20) if format == "TIFF" else (48, 32))) for n in (1, 2)]
+    timing = {"duration": [30, 70, 200], "loop": 2, "lossless": True}
+    data = encoded(photo(), format, save_all=True, append_images=rest, **timing)
+    copy, shift = copy_of(f"a.{format}", data, format=target)
+    pairs = list(zip(frames_and_durations(data), frames_and_durations(copy), strict=True))
+    assert len(pairs) == 3
+    for (old, old_duration), (new, new_duration) in pairs:
+        assert np.array_equal(new, shifted(old, shift))
+        assert new_duration == old_duration
+    assert opened(copy).info.get("loop") == opened(data).info.get("loop")
+    assert np.allclose(fit(source, size=0).mean * 255, read(data).mean(axis=(0, 1)))
+
+
+@pytest.mark.parametrize("quality", [95, 70])
+def test_only_the_main_picture_of_a_multi_picture_file_is_copied(copy_of, quality):
+    xmp = (
+        b'<rdf:Description GCamera:MotionPhoto="1" hdrgm:Version="1.0" dc:title="kept">'
+        b"<Container:Directory><Item/></Container:Directory></rdf:Description>"
+    )
+    more = {"save_all": True, "append_images": [as_image(photo(1))], "quality": quality}
+    data = encoded(photo(), "MPO", xmp=xmp, **more) + b"a video"
+    copy, _ = copy_of("a.jpg", data, alpha_scale=0.1)
+    assert b"MPF\0" in data
+    assert b"MPF\0" not in copy
+    assert copy.count(b"\xff\xd9") == 1
+    assert copy.endswith(b"\xff\xd9")
+    assert opened(copy).info["xmp"] == b'<rdf:Description dc:title="kept"></rdf:Description>'
+
+
+@pytest.mark.parametrize("format", ["WEBP", "AVIF", "HEIF"])
+def test_lossy_formats_are_close(copy_of, format):
+    pytest.importorskip("pillow_heif").register_heif_opener()
+    data = encoded(photo(size=(256, 192)), format, quality=90)
+    copy, shift = copy_of(f"a.{format}", data)
+    assert opened(copy).format == format
+    assert rms(read(copy) - shifted(read(data), shift).astype(int)) < 2.5
+
+
+def test_a_png_named_jpg_stays_both(copy_of, out):
+    copy, _ = copy_of("a.JPG", encoded(photo(), "PNG"))
+    assert (opened(copy).format, rows(out)[0]["output"]) == ("PNG", "a_pca1.JPG")
+
+
+@pytest.mark.parametrize(("format", "suffix"), [("jpeg", "jpg"), ("png", "png"), ("webp", "webp")])
+def test_another_format_on_request(copy_of, out, format, suffix):
+    pixels = photo(size=(256, 192))
+    data = encoded(pixels, "TIFF", exif=exif().tobytes(), icc_profile=PROFILE)
+    copy, shift = copy_of("a.tif", data, format=format)
+    new = opened(copy)
+    assert (new.format, rows(out)[0]["output"]) == (format.upper(), f"a_pca1.{suffix}")
+    assert (new.getexif()[ExifTags.Base.Orientation], new.info["icc_profile"]) == (6, PROFILE)
+    assert rms(read(copy) - shifted(pixels, shift).astype(int)) <= 2 * (format == "jpeg")
+
+
+def test_quality_re_encodes(copy_of):
+    data = encoded(photo(), "JPEG", quality=98)
+    assert (
+        opened(copy_of("a.jpg", data, quality=40)[0]).quantization
+        == opened(encoded(photo(), "JPEG", quality=40)).quantization
+    )
+
+
+def test_alpha_is_flattened_on_white_and_the_summary_says_so(source, out):
+    save(source / "a.png", np.zeros((16, 16, 4), np.uint8))
+    assert "1 photo flattened on white" in run_augment(source, out, "--format", "jpeg").stderr
+    assert read(out / "a_pca1.jpg").min() == 255
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "cause"),
+    [
+        ("a.tif", tiff_bytes(np.zeros((4, 4), np.float32)), "float"),
+        ("a.tif", tiff_bytes(np.zeros((4, 4, 3), np.float32), photometric="rgb"), "float"),
+        ("a.tif", tiff_bytes(np.zeros((4, 4), np.uint32)), "32-bit"),
+        ("a.tif", tiff_bytes(np.zeros((4, 4, 7), np.uint8), planarconfig="contig"), "4 channels"),
+        ("a.nef", encoded(photo(), "TIFF"), "camera raw"),
+        ("a.jxl", b"\xff\x0a", "not a JPEG, PNG"),
+        ("a.jpg", b"", "empty"),
+        *(
+            (f"a.{format}", encoded(photo(), format)[:-150], "damaged")
+            for format in ("PNG", "GIF", "BMP", "WEBP", "TIFF", "PPM", "AVIF")
+        ),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_failed_by_name_and_cause(source, out, name, data, cause):
+    build(source, {name: data})
+    for job in lambda: fit(source), lambda: augment(source, out, stats="imagenet"):
+        with pytest.raises(FancyPCAError, match="no usable image") as caught:
+            job()
+        [failure] = caught.value.failures
+        assert failure.path == name
+        assert cause in failure.cause
+
+
+def huge_headers():
+    def patched(data, offset, replacement):
+        return data[:offset] + replacement + data[offset + len(replacement) :]
+
+    for name, options in {"splice": {"quality": 95}, "master": {"progressive": True}}.items():
+        jpeg = encoded(photo(), "JPEG", **options)
+        frame = jpeg.index(b"\xff\xc2" if name == "master" else b"\xff\xc0")
+        yield f"{name}.jpg", patched(jpeg, frame + 5, struct.pack(">HH", 60000, 60000))
+    yield "a.png", png_bytes(60000, 60000, 8, 2, b"")
+    yield "palette.png", png_bytes(60000, 60000, 8, 3, b"", (b"PLTE", bytes(3)))
+    yield "a.ppm", b"P6 60000 60000 255\n"
+    yield "a.bmp", patched(encoded(photo(), "BMP"), 18, struct.pack("<ii", 60000, 60000))
+    yield "a.tif", patched(patched(encoded(photo(), "TIFF"), 18, b"\x60\xea"), 30, b"\x60\xea")
+    yield "a.webp", patched(encoded(photo(), "WEBP"), 26, struct.pack("<HH", 16383, 16383))
+    more = [as_image(photo(n)) for n in range(1, 4)]
+    gif = encoded(photo(), "GIF", save_all=True, append_images=more)
+    yield "frames.gif", patched(gif, 6, struct.pack("<HH", 10000, 10000))
+
+
+@needs_linux
+@pytest.mark.parametrize("command", ["fit", "augment"])
+def test_a_huge_header_is_refused_within_a_gigabyte(source, out, command):
+    build(source, "good.jpg", bombs := dict(huge_headers()))
+    arguments = ["-o", out, "--json"] + (["-s", "imagenet"] if command == "augment" else [])
+
+    def cap_memory():
+        resource.setrlimit(resource.RLIMIT_AS, (10**9, 10**9))
+
+    failures = json.loads(run(command, source, *arguments, code=1, preexec_fn=cap_memory).stdout)[
+        "failures"
+    ]
+    assert {f["path"] for f in failures if "--max-megapixels" in f["cause"]} == set(bombs)
+
+
+def test_the_limit_holds_for_a_file_that_could_be_spliced(source, out):
+    build(source, "a.jpg")
+    assert "--max-megapixels" in run_augment(source, out, "--max-megapixels", 0.001, code=2).stderr
+
+
+def test_the_host_programs_pillow_settings_neither_matter_nor_change(source, monkeypatch):
+    build(source, "a.tif", {"cut.jpg": encoded(photo(), "JPEG")[:-100]})
+    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    fitted = fit(source, skip_bad=True, workers=1).fitted
+    assert (fitted.images, fitted.failed) == (1, 1)
+    assert (ImageFile.LOAD_TRUNCATED_IMAGES, Image.MAX_IMAGE_PIXELS) == (True, 10)

@@ -1,0 +1,225 @@
+"""Kills, signals, full disks and rivals. Each ends with the folder that a calm run gives."""
+
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from helpers import (
+    COMMAND,
+    JOURNAL,
+    MANIFEST,
+    augmenting,
+    build,
+    encoded,
+    needs_linux,
+    obey_permissions,
+    photo,
+    run_augment,
+    start,
+    tree,
+    wait_until,
+)
+
+pytestmark = needs_linux
+OPTIONS = ["-n", 4, "-j", 2]
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    kinds = {
+        ".png": encoded(photo(0, (200, 150)), "PNG"),
+        ".jpg": encoded(photo(1, (400, 300)), "JPEG"),
+    }
+    files = {f"c{n % 3}/{n}{suffix}": data for n in range(100) for suffix, data in kinds.items()}
+    labels = {f"c{n % 3}/{n}.txt": str(n) for n in range(100)}
+    return build(tmp_path_factory.mktemp("source"), files, labels, {"train.txt": "c0/0.jpg 0"})
+
+
+@pytest.fixture(scope="module")
+def calm(source, tmp_path_factory):
+    out = tmp_path_factory.mktemp("calm")
+    run_augment(source, out, *OPTIONS)
+    return tree(out)
+
+
+def start_writing(source, out, *more, journal_size=2000):
+    process = start(*augmenting(source, out, *OPTIONS, *more))
+
+    def has_written():
+        with suppress(FileNotFoundError):
+            return (out / JOURNAL).stat().st_size > journal_size
+
+    wait_until(lambda: has_written() or process.poll() is not None)
+    return process
+
+
+def members(process):
+    """The living processes of a run."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError):
+            state, _, group = path.read_text().rpartition(")")[2].split()[:3]
+            found += [int(path.parent.name)] if int(group) == process.pid and state != "Z" else []
+    return found
+
+
+def check_whole(out, *versions):
+    for name, data in tree(out).items():
+        if not os.path.basename(name).startswith((".", "fancypca-")):
+            assert data in [version.get(name, "absent") for version in versions], name
+
+
+def check_resumes(source, out, calm, *more):
+    run_augment(source, out, *OPTIONS, *more)
+    assert tree(out) == calm
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_killed_at_any_moment(source, out, calm, seed):
+    rng, size = random.Random(seed), 0
+    for _ in range(3):
+        size += rng.randrange(len(calm[MANIFEST]) // 2)
+        with start_writing(source, out, journal_size=size) as process, suppress(ProcessLookupError):
+            (os.killpg if seed % 2 else os.kill)(process.pid, signal.SIGKILL)
+        wait_until(lambda: not members(process))
+        check_whole(out, calm)
+    check_resumes(source, out, calm)
+
+
+@pytest.mark.parametrize("then", ["finish", "go back"])
+def test_killed_while_overwriting(source, out, calm, tmp_path, then):
+    run_augment(source, out, "-n", 5, "--seed", 1)
+    old = tree(out)
+    with start_writing(
+        source, out, "--overwrite", journal_size=len(old[MANIFEST]) + 40_000
+    ) as process:
+        os.killpg(process.pid, signal.SIGKILL)
+    wait_until(lambda: not members(process))
+    check_whole(out, old, calm)
+    if then == "finish":
+        check_resumes(source, out, calm, "--overwrite")
+    else:
+        check_resumes(source, out, old, "--overwrite", "-n", 5, "--seed", 1)
+
+
+def test_killed_before_each_step_that_changes_a_name(tmp_path):
+    """The rare moments, around the journal and the manifest, that random kills would miss."""
+    script = (
+        "import os, sys, itertools; from fancypca_cli.cli.main import main\n"
+        "steps, last = itertools.count(), int(sys.argv.pop())\n"
+        "def hook(event, arguments):\n"
+        "    if event in ('os.rename', 'os.remove', 'os.rmdir') and next(steps) == last:\n"
+        "        os._exit(9)\n"
+        "sys.addaudithook(hook); main()"
+    )
+    small = build(tmp_path / "small", "a/a.jpg", "b/b.jpg", {"a/a.txt": "label"})
+    run_augment(small, tmp_path / "before", "--seed", 1)
+    shutil.rmtree(small / "b")
+    run_augment(small, tmp_path / "after")
+    for step in range(99):
+        out = shutil.copytree(tmp_path / "before", tmp_path / str(step))
+        command = [
+            sys.executable,
+            "-B",
+            "-c",
+            script,
+            *augmenting(small, out, "--overwrite"),
+            str(step),
+        ]
+        was_killed = subprocess.run(command, capture_output=True).returncode == 9
+        run_augment(small, out, "--overwrite")
+        assert tree(out) == tree(tmp_path / "after"), step
+        if not was_killed:
+            break
+    assert 5 < step < 98
+
+
+@pytest.mark.parametrize(
+    ("number", "send"), [(signal.SIGINT, os.killpg), (signal.SIGTERM, os.kill)]
+)
+def test_a_signal_stops_every_worker(source, out, calm, number, send):
+    with start_writing(source, out) as process:
+        assert len(members(process)) >= 3
+        send(process.pid, number)
+        assert process.wait() == 128 + number
+        assert process.stderr.read() == "stopped; the same command finishes the job\n"
+    assert not members(process)
+    assert not (out / MANIFEST).exists()
+    check_resumes(source, out, calm)
+
+
+def test_a_killed_worker_loses_nothing(source, out, calm):
+    with start_writing(source, out) as process:
+        os.kill(max(set(members(process)) - {process.pid}), signal.SIGKILL)
+        assert process.wait() == 0
+    assert tree(out) == calm
+
+
+def test_a_file_that_kills_its_worker_fails_alone(source, out, calm):
+    script = (
+        "import os, sys, multiprocessing; from fancypca_cli.cli.main import main\n"
+        "multiprocessing.set_start_method('fork')\n"
+        "sys.addaudithook(lambda event, arguments: event == 'os.rename'"
+        " and str(arguments[1]).endswith('/50_pca3.png') and os._exit(9)); main()"
+    )
+    command = [sys.executable, "-c", script, *augmenting(source, out, *OPTIONS, "-q")]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr.startswith("failed: c2/50.png: its worker died")
+    assert done.stderr.count("\n") == 1
+    lost = {f"c2/50_pca{n}.png" for n in range(1, 5)}
+    assert tree(out).keys() ^ calm.keys() == {*lost, MANIFEST, JOURNAL}
+    check_resumes(source, out, calm)
+
+
+def test_a_second_run_is_refused(source, out, calm):
+    with start_writing(source, out) as first:
+        os.killpg(first.pid, signal.SIGSTOP)
+        try:
+            for more in [], ["--shard", "1/2"]:
+                assert "in use" in run_augment(source, out, *OPTIONS, *more, code=2).stderr
+        finally:
+            os.killpg(first.pid, signal.SIGCONT)
+        assert first.wait() == 0
+    assert tree(out) == calm
+
+
+@pytest.mark.parametrize("limit", [20_000, 150_000], ids=["a copy", "the journal"])
+def test_a_write_that_fails_part_way(source, out, calm, limit):
+    def cap_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
+
+    assert (
+        "file too large" in run_augment(source, out, *OPTIONS, code=2, preexec_fn=cap_files).stderr
+    )
+    check_whole(out, calm)
+    check_resumes(source, out, calm)
+
+
+def test_a_full_disk(source, out, calm, tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    private_mounts = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
+    mount = f"mount -t tmpfs -o size=2m none {disk}"
+    if not shutil.which("unshare") or subprocess.run([*private_mounts, mount]).returncode:
+        pytest.skip("cannot mount a small disk here")
+    script = f'{mount}; "$@"; code=$?; cp -r {disk}/out {out}; exit $code'
+    command = [*private_mounts, script, "-", *COMMAND, *augmenting(source, disk / "out", *OPTIONS)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "no space left" in done.stderr
+    check_whole(out, calm)
+    check_resumes(source, out, calm)
+
+
+def test_a_read_only_out(source, out):
+    out.mkdir(0o555)
+    done = run_augment(source, out, code=2, preexec_fn=obey_permissions)
+    assert f"cannot write to {out}: permission denied" in done.stderr
+    assert not tree(out)

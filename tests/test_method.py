@@ -1,0 +1,112 @@
+"""The arithmetic, against the formula in plain NumPy."""
+
+import numpy as np
+import pytest
+from helpers import EIGENVALUES, EIGENVECTORS, paper_shift, photo, shifted
+
+from fancypca_cli import Stats
+from fancypca_cli.pca.draws import digest, draw_alpha
+from fancypca_cli.pca.moments import Moments
+from fancypca_cli.pca.shift import Basis, add_shift
+from fancypca_cli.pca.stats import principal_axes
+
+ALPHA = (0.11, -0.03, 0.08)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize("count", [1, 255, 257, 70_001])
+def test_sums_are_exact(dtype, count):
+    white = np.iinfo(dtype).max
+    planes = np.random.default_rng(count).integers(white - 3, white, (3, count), dtype, True)
+    exact = planes.astype(object) * (65535 // white)
+    moments = Moments.of(planes)
+    assert moments.pixels == count
+    assert list(moments.channels) == exact.sum(axis=1).tolist()
+    assert list(moments.products) == (exact @ exact.T)[np.triu_indices(3)].tolist()
+
+
+def test_sums_outgrow_int64():
+    total = Moments.of(np.array([[0, 255]] * 3, np.uint8))
+    for _ in range(50):
+        total += total
+    assert total.products[0] > 2**63
+    assert np.allclose(total.covariance(), 0.25, atol=1e-12, rtol=0)
+
+
+def test_published_eigen_step():
+    covariance = np.array(
+        [
+            [0.06814677, 0.06196288, 0.05043152],
+            [0.06196288, 0.06608583, 0.06171048],
+            [0.05043152, 0.06171048, 0.07004448],
+        ]
+    )
+    values, vectors = principal_axes(covariance)
+    assert np.allclose(vectors @ np.diag(values) @ vectors.T, covariance, atol=1e-15)
+    assert values[0] > values[1] > values[2]
+    assert values.sum() == pytest.approx(0.20427708, abs=1e-12)
+    assert (vectors.max(axis=0) == np.abs(vectors).max(axis=0)).all()
+
+
+@pytest.mark.parametrize(
+    ("method", "expected"),
+    [
+        ("pca", paper_shift(ALPHA)),
+        ("pca-sqrt", 255 * EIGENVECTORS @ (ALPHA * np.sqrt(EIGENVALUES))),
+        ("channel", 255 * np.array(ALPHA) * np.sqrt((EIGENVALUES**2).sum() / 3)),
+    ],
+)
+def test_methods(method, expected):
+    assert np.allclose(Basis(Stats.imagenet(), method).shift(ALPHA), expected, atol=1e-12)
+
+
+def test_typical_shift_is_the_root_mean_square():
+    alphas = np.random.default_rng(0).normal(0, 0.1, (20_000, 3))
+    measured = np.sqrt(np.mean([paper_shift(alpha) ** 2 for alpha in alphas]))
+    for method in "pca", "channel":
+        assert Basis(Stats.imagenet(), method).typical_shift(0.1) == pytest.approx(measured, 0.02)
+
+
+def test_draws_never_change():
+    from_hashlib_and_scipy = (0.03400181965157325, -0.007063459090257482, 0.031803347455246066)
+    assert draw_alpha(digest(0, "a/cat.jpg", 1), 0.1) == pytest.approx(
+        from_hashlib_and_scipy, abs=1e-15
+    )
+
+
+def test_draws_ignore_the_unicode_form():
+    assert (
+        digest(0, "caf\u00e9.jpg", 1) == digest(0, "cafe\u0301.jpg", 1) != digest(0, "cafe.jpg", 1)
+    )
+
+
+def test_extreme_entropy_gives_finite_draws():
+    assert np.isfinite([draw_alpha(bytes([byte]) * 24, 1) for byte in (0, 255)]).all()
+
+
+def test_shift_at_the_limits():
+    pixels = np.array([[[0, 0, 0, 7], [254, 3, 128, 0]]], np.uint8)
+    assert add_shift(pixels, (2.4, -3.6, 900)).tolist() == [[[2, 0, 255, 7], [255, 0, 255, 0]]]
+    deep = np.array([[[65535], [1000]]], np.uint16)
+    assert add_shift(deep, (0.5, 0.5, 0.5)).ravel().tolist() == [65535, 1128]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_shift_of_any_layout(seed):
+    rng = np.random.default_rng(seed)
+    dtype = [np.uint8, np.uint16][seed % 2]
+    shape = *rng.integers(1, 700, 2), rng.integers(3, 5)
+    pixels = rng.integers(0, np.iinfo(dtype).max, shape, dtype, True)[::-1, ::2]
+    shift = rng.normal(0, 100, 3)
+    assert np.array_equal(add_shift(pixels, shift.tolist()), shifted(pixels, shift))
+
+
+def test_projection_is_centred_and_uncorrelated():
+    pixels = photo(size=(64, 64))
+    stats = Stats.of(Moments.of(pixels.reshape(-1, 3).T))
+    projected = stats.project(pixels).reshape(-1, 3)
+    assert np.allclose(projected.mean(axis=0), 0, atol=1e-12)
+    assert np.allclose(np.cov(projected.T), np.diag(stats.eigenvalues), atol=1e-12)
+    assert np.allclose(stats.project(pixels / 255), stats.project(pixels * np.uint16(257)))
+    with pytest.raises(ValueError, match=r"\(3, 64, 64\)"):
+        stats.project(pixels.transpose(2, 0, 1))

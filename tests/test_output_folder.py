@@ -1,0 +1,247 @@
+"""What a run and a rerun may do to OUT, through the real command."""
+
+import hashlib
+import json
+import os
+import shutil
+
+import pytest
+from helpers import (
+    JOURNAL,
+    MANIFEST,
+    ROOT,
+    build,
+    names,
+    photo,
+    rows,
+    run_augment,
+    save,
+    stamps,
+    tree,
+)
+
+from fancypca_cli import FancyPCAError, augment
+from fancypca_cli.output.folder import OutputFolder
+
+
+@pytest.fixture
+def done(photos, out):
+    """A finished run of two copies."""
+    build(photos, {"cat/a.txt": "a cat"})
+    augment(photos, out, stats="imagenet", copies=2)
+    return out
+
+
+def check_equals_a_fresh_run(source, out, *options):
+    run_augment(source, out.with_name("fresh"), *options)
+    assert tree(out) == tree(out.with_name("fresh"))
+
+
+def check_refused(source, out, message, *options):
+    before = tree(out), stamps(out)
+    assert message in run_augment(source, out, *options, code=2).stderr
+    assert (tree(out), stamps(out)) == before
+
+
+def test_manifest(photos, done, tmp_path):
+    text = (done / MANIFEST).read_text()
+    settings = json.loads(text.splitlines()[0])["settings"]
+    assert settings["stats"]["eigenvalues"] == [0.2175, 0.0188, 0.0045]
+    assert str(tmp_path) not in text
+    listed = rows(done)
+    assert list(listed[0]) == ["output", "source", "sha256", "copy", "alpha", "shift", "route"]
+    assert listed == sorted(listed, key=lambda row: (row["source"], row["copy"]))
+    assert {row["output"] for row in listed} == names(done)
+    for row in listed:
+        assert row["sha256"] == hashlib.sha256((photos / row["source"]).read_bytes()).hexdigest()
+    assert sorted(os.listdir(done)) == ["cat", "dog", MANIFEST]
+
+
+def test_source_is_never_written_to(photos, tmp_path):
+    before = tree(photos)
+    (tmp_path / "alias").symlink_to(photos)
+    for place in photos, tmp_path, tmp_path / "alias", photos / "cat":
+        assert "SOURCE" in run_augment(photos, place, code=2).stderr
+    assert tree(photos) == before
+
+
+def test_out_may_lie_inside_source(photos):
+    for _ in range(2):
+        run_augment(photos, photos / "more" / "out")
+    assert len(names(photos / "more" / "out")) == 4
+
+
+def test_a_rerun_rewrites_nothing_and_touches_the_manifest(photos, done):
+    os.utime(done / MANIFEST, (0, 0))
+    before = tree(done), stamps(done), (done / MANIFEST).stat().st_ino
+    assert "Wrote nothing" in run_augment(photos, done, "-n", 2).stderr
+    assert (tree(done), stamps(done), (done / MANIFEST).stat().st_ino) == before
+    assert (done / MANIFEST).stat().st_mtime > 0
+
+
+def test_a_rerun_adds_only_what_is_missing_even_after_a_move(photos, done, tmp_path):
+    moved = done.rename(tmp_path / "moved")
+    (moved / "dog" / "c_pca1.jpg").unlink()
+    before = stamps(moved)
+    build(photos, "bird/e.jpg")
+    run_augment(photos, moved, "-n", 3)
+    assert before.items() < stamps(moved).items()
+    check_equals_a_fresh_run(photos, moved, "-n", 3)
+
+
+def test_labels_are_refreshed(photos, done):
+    (done / "cat" / "a_pca1.txt").write_text("edited")
+    run_augment(photos, done, "-n", 2)
+    assert (done / "cat" / "a_pca1.txt").read_text() == "a cat"
+    build(photos, {"cat/a.txt": "a black cat"})
+    run_augment(photos, done, "-n", 2)
+    check_equals_a_fresh_run(photos, done, "-n", 2)
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["-s per-image", "--seed 1", "--alpha-scale 0.2", "--method channel", "--format png", "-n 1"],
+)
+def test_other_settings_need_overwrite(photos, done, change):
+    options = ["-n", 2, *change.split()]
+    check_refused(photos, done, "--overwrite", *options)
+    run_augment(photos, done, *options, "--overwrite")
+    check_equals_a_fresh_run(photos, done, *options)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda source: save(source / "dog" / "c.jpg", photo(77)),
+        lambda source: shutil.rmtree(source / "dog"),
+        lambda source: (source / "cat" / "a.txt").unlink(),
+        lambda source: (source / "cat" / "a.jpg").unlink(),
+    ],
+)
+def test_a_changed_or_deleted_source_needs_overwrite(photos, done, change):
+    change(photos)
+    build(photos, "bird/new.jpg")
+    check_refused(photos, done, "--overwrite", "-n", 2)
+    untouched = stamps(done)["cat/b_pca1.png"]
+    run_augment(photos, done, "-n", 2, "--overwrite")
+    assert stamps(done)["cat/b_pca1.png"] == untouched
+    check_equals_a_fresh_run(photos, done, "-n", 2)
+
+
+def test_an_unselected_source_keeps_its_copies_and_is_known_to_be_outdated(photos, done):
+    before = {name: stamp for name, stamp in stamps(done).items() if name.startswith("cat")}
+    run_augment(photos, done, "-n", 2, "--exclude", "cat", "--seed", 1, "--overwrite")
+    assert before.items() < stamps(done).items()
+    check_refused(photos, done, "other settings", "-n", 2, "--seed", 1)
+    run_augment(photos, done, "-n", 2, "--seed", 1, "--overwrite")
+    check_equals_a_fresh_run(photos, done, "-n", 2, "--seed", 1)
+
+
+def test_a_source_that_went_bad_keeps_its_copies(photos, done):
+    before = {name: data for name, data in tree(done).items() if name.startswith("cat/a_")}
+    build(photos, {"cat/a.jpg": "broken"})
+    run_augment(photos, done, "--format", "png", "--overwrite", code=1)
+    assert before.items() < tree(done).items()
+
+
+def test_a_name_can_pass_from_a_deleted_source_to_a_new_one(source, out):
+    build(source, "a.png")
+    run_augment(source, out, "--format", "png")
+    (source / "a.png").rename(source / "a.jpg")
+    run_augment(source, out, "--format", "png", "--overwrite")
+    check_equals_a_fresh_run(source, out, "--format", "png")
+
+
+def test_the_manifest_stands_only_after_exit_0(photos, done):
+    build(photos, {"bad.jpg": ""})
+    run_augment(photos, done, "-n", 2, code=1)
+    assert sorted(os.listdir(done)) == ["cat", "dog", JOURNAL]
+    run_augment(photos, done, "-n", 2, "--skip-bad")
+    (photos / "bad.jpg").unlink()
+    check_equals_a_fresh_run(photos, done, "-n", 2)
+
+
+def test_a_file_that_it_did_not_record_is_never_touched(photos, done):
+    build(done, {"cat/a_pca3.jpg": "mine", "dog/notes.txt": "mine"})
+    check_refused(photos, done, "a_pca3.jpg is in the way", "-n", 3, "--overwrite")
+    shutil.rmtree(photos / "dog")
+    run_augment(photos, done, "--overwrite")
+    assert [tree(done)[name] for name in ("cat/a_pca3.jpg", "dog/notes.txt")] == [b"mine"] * 2
+
+
+def test_the_name_of_a_failed_copy_is_not_kept_as_ours(photos, out):
+    build(photos, {"e.jpg": ""})
+    run_augment(photos, out, code=1)
+    build(out, {"e_pca1.jpg": "mine"})
+    build(photos, "e.jpg")
+    check_refused(photos, out, "in the way", "--overwrite")
+
+
+def test_an_original_may_not_take_a_copys_name(source, out):
+    build(source, "a.jpg", "a_pca1.jpg")
+    check_refused(source, out, "both be written as a_pca1.jpg", "--keep-originals")
+
+
+def test_names_that_differ_by_case_clash_where_the_disk_ignores_it(source, out, monkeypatch):
+    build(source, "a.jpg", "A.png")
+    monkeypatch.setattr(OutputFolder, "ignores_case", lambda self: True)
+    with pytest.raises(FancyPCAError, match="both be written"):
+        augment(source, out, stats="imagenet", format="png")
+    monkeypatch.setattr(OutputFolder, "ignores_case", lambda self: False)
+    assert augment(source, out, stats="imagenet", format="png").copies == 2
+
+
+@pytest.mark.parametrize(
+    "name", ["../precious.jpg", "cat/../../precious.jpg", "{}/precious.jpg", "link/precious.jpg"]
+)
+def test_an_edited_manifest_cannot_reach_outside(photos, done, tmp_path, name):
+    build(tmp_path, {"precious.jpg": "precious"})
+    (done / "link").symlink_to(tmp_path)
+    name = name.format(tmp_path)
+    with (done / MANIFEST).open("a") as manifest:
+        print(json.dumps({"output": name, "source": name, "sha256": "", "copy": 1}), file=manifest)
+    check_refused(photos, done, "use another -o", "-n", 2, "--overwrite")
+    assert (tmp_path / "precious.jpg").read_text() == "precious"
+
+
+@pytest.mark.parametrize("name", ["cat", "cat/a_pca1.jpg", MANIFEST, JOURNAL])
+def test_a_link_in_out_is_never_followed(photos, done, tmp_path, name):
+    outside = build(tmp_path / "outside", {"other": ""})
+    if name != JOURNAL:
+        (done / name).rename(outside / "target")
+    (done / name).symlink_to(outside / "target")
+    before = tree(outside), stamps(outside)
+    assert "link" in run_augment(photos, done, "--seed", 1, "--overwrite", code=2).stderr
+    assert (tree(outside), stamps(outside)) == before
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "junk",
+        "[]",
+        '{"source": 3}',
+        '{"format": "fancypca-manifest", "version": 2, "settings": {}}',
+    ],
+)
+def test_a_damaged_manifest_is_refused_by_line(photos, done, line):
+    with (done / MANIFEST).open("a") as manifest:
+        print(line, file=manifest)
+    check_refused(photos, done, f"{MANIFEST}, line 12", "-n", 2)
+
+
+def test_a_manifest_that_went_through_windows_still_reads(photos, done):
+    text = (done / MANIFEST).read_text()
+    (done / MANIFEST).write_bytes(text.replace("\n", "\r\n\r\n").rstrip().encode("utf-8-sig"))
+    run_augment(photos, done, "-n", 3)
+    check_equals_a_fresh_run(photos, done, "-n", 3)
+
+
+def test_a_version_1_folder_is_still_known(source, out):
+    released = ROOT / "tests" / "released"
+    shutil.copytree(released / "out-1", out)
+    assert (
+        "Wrote nothing"
+        in run_augment(released / "source-1", out, "-s", released / "stats-1.json").stderr
+    )
+    assert tree(out) == tree(released / "out-1")

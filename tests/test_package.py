@@ -1,0 +1,52 @@
+"""The package as it is built, and the shape of its code."""
+
+import ast
+import os
+import subprocess
+import sys
+import zipfile
+from importlib.util import resolve_name
+
+from helpers import ROOT
+
+PACKAGE = ROOT / "fancypca_cli"
+LAYERS = [
+    {"cli"},
+    {"jobs"},
+    {"plan"},
+    {"dataset", "output", "workers"},
+    {"images"},
+    {"pca"},
+    {"options", "own_files", "progress"},
+    {"files"},
+    {"errors", ""},
+]
+
+
+def test_imports_run_one_way():
+    depth = {name: number for number, layer in enumerate(LAYERS) for name in layer}
+    for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py", PACKAGE / "__main__.py"}:
+        parts = path.relative_to(ROOT).with_suffix("").parts
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                name = resolve_name("." * node.level + (node.module or ""), ".".join(parts[:-1]))
+                imported = [*name.split("."), ""][1]
+                assert imported == parts[1] or depth[imported] > depth[parts[1]], (path, name)
+
+
+def test_the_wheel_runs_outside_the_checkout(photos, tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+    )
+    [wheel] = tmp_path.glob("*.whl")
+    zipfile.ZipFile(wheel).extractall(installed := tmp_path / "installed")
+    assert (installed / "fancypca_cli" / "py.typed").exists()
+    script = "import fancypca_cli as f; done = f.augment('source', 'out', stats=f.fit('source'))\n"
+    script += "print(f.__file__, done.copies)"
+    environment = os.environ | {"PYTHONPATH": str(installed)}
+    printed = subprocess.check_output(
+        [sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True
+    )
+    assert printed.split() == [str(installed / "fancypca_cli" / "__init__.py"), "4"]
