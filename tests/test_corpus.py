@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import simplejpeg
 from helpers import CORPUS, needs_corpus, paper_shift, read, read_by_ffmpeg, rms, rows, shifted
+from measures import copy_errors
 from PIL import Image, ImageSequence
 
 from fancypca_cli import augment, fit
@@ -27,16 +28,11 @@ def passes_strictly(path):
 )
 def test_jpeg_fidelity(name, out):
     augment(CORPUS / name, out, stats="imagenet", copies=5)
-    errors, mean_errors, sizes = [], [], []
     for row in rows(out):
-        old, new = CORPUS / name / row["source"], out / row["output"]
-        assert passes_strictly(new) or not passes_strictly(old), row
-        if row["copy"] == 1:
-            exact = np.clip(read(old) + paper_shift(row["alpha"]).astype(np.float32), 0, 255)
-            error = read(new) - exact
-            errors.append(rms(error))
-            mean_errors.append(np.abs(error.mean(axis=(0, 1), dtype=np.float64)).max())
-            sizes.append(new.stat().st_size / old.stat().st_size)
+        assert passes_strictly(out / row["output"]) or not passes_strictly(
+            CORPUS / name / row["source"]
+        )
+    errors, mean_errors, sizes = copy_errors(CORPUS / name, out)
     assert np.median(errors) <= 0.9
     assert max(errors) <= 2.5
     assert np.median(mean_errors) <= 0.25

@@ -5,19 +5,15 @@ import pytest
 import tifffile
 from demo_photos import copy_to
 from helpers import CORPUS, build, needs_corpus, photo, read, run, save
-from skimage.transform import resize
+from measures import fit_errors, reference_recipe
 
 from fancypca_cli import FancyPCAError, FilesFailed, fit
 
 
 def check_against_the_reference_recipe(folder, tolerance):
-    files = [path for path in folder.rglob("*") if path.is_file()]
-    pixels = np.concatenate([resize(read(path), (256, 256)).reshape(-1, 3) for path in files])
-    values, vectors = np.linalg.eigh(np.cov(pixels.T))
-    stats = fit(folder)
-    assert np.allclose(stats.eigenvalues, values[::-1], rtol=tolerance, atol=0)
-    cosines = np.abs((stats.eigenvectors * vectors[:, ::-1]).sum(axis=0))
-    assert cosines.min() > np.cos(np.radians(1))
+    error, degrees = fit_errors(fit(folder), *reference_recipe(folder))
+    assert error <= tolerance
+    assert degrees <= 1
 
 
 def test_demo_photos_agree_with_the_reference(source):

@@ -76,6 +76,9 @@ class Bench:
         commands = {"labels": self.command(5), "--plain": self.command(5, "--plain")}
         self.compare("augment -n 5", images, commands, "--plain")
 
+    def accuracy(self, images):
+        subprocess.run([sys.executable, HERE / "accuracy.py", images, self.out], check=True)
+
     def dask(self, images):
         sys.path.append(str(HERE.parent))
         from cluster import dask_cluster
@@ -99,6 +102,7 @@ ON_IMAGES = {
     "formats": Bench.formats,
     "labels": Bench.labels,
     "workers": Bench.speed_up,
+    "accuracy": Bench.accuracy,
     "dask": Bench.dask,
 }
 GENERATED = {
