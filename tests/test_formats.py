@@ -6,6 +6,7 @@ import resource
 import struct
 import zlib
 
+import av
 import numpy as np
 import pytest
 import tifffile
@@ -136,6 +137,59 @@ def test_16_bit_tiff(copy_of, channels, options):
     assert np.array_equal(to_rgba(result), shifted(to_rgba(pixels), shift))
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+@pytest.mark.parametrize(
+    "options", [{}, {"compression": "zlib", "byteorder": ">"}, {"bigtiff": True}]
+)
+def test_a_fourth_band_is_kept_and_hides_nothing(copy_of, source, dtype, options):
+    pixels = deep(4).astype(dtype)
+    pixels[0, :, 3] = 0
+    copy, shift = copy_of(
+        "a.tif", tiff_bytes(pixels, photometric="rgb", extrasamples=[0], **options)
+    )
+    with tifffile.TiffFile(io.BytesIO(copy)) as tiff:
+        assert tiff.pages[0].extrasamples == (0,)
+        assert np.array_equal(tiff.asarray(), shifted(pixels, shift))
+    assert fit(source, size=0).fitted.moments.pixels == 9 * 13
+
+
+@pytest.mark.parametrize("options", [{}, {"ome": True}, {"imagej": True}])
+def test_no_description_of_an_outdated_layout_is_kept(copy_of, caplog, options):
+    pages = deep(2).transpose(2, 0, 1)
+    copy, shift = copy_of("a.tif", tiff_bytes(pages, **options))
+    assert np.array_equal(
+        tifffile.imread(io.BytesIO(copy)), shifted(np.stack([pages] * 3, -1), shift)
+    )
+    assert not caplog.records
+
+
+def test_libtiff_prints_nothing_of_its_own(source, out):
+    data = encoded(photo(), "TIFF", compression="tiff_lzw")
+    build(source, "a.jpg", {"b.tif": data[:100] + b"\xff" * 200 + data[300:]})
+    [line] = run_augment(source, out, "-q", code=1).stderr.splitlines()
+    assert line.startswith("failed: b.tif")
+
+
+@pytest.mark.parametrize("first_is_played", [True, False])
+def test_blended_apng_frames_keep_their_alpha(copy_of, first_is_played):
+    first, *rest = (as_image(photo(n, channels=4)) for n in range(3))
+    options = {"blend": 1, "append_images": rest, "default_image": not first_is_played}
+    data = encoded(first, "PNG", save_all=True, **options)
+
+    def alphas(apng):
+        with av.open(io.BytesIO(apng), format="apng") as film:
+            return [frame.to_ndarray(format="rgba")[..., 3] for frame in film.decode()]
+
+    assert len(alphas(data)) == 2 + first_is_played
+    assert np.array_equal(alphas(copy_of("a.png", data)[0]), alphas(data))
+
+
+def test_avif_keeps_its_colour_space(copy_of):
+    display_p3 = b"colrnclx\0\x0c\0\x0d"
+    start, _, rest = encoded(photo(), "AVIF").partition(b"colrnclx")
+    assert display_p3 in copy_of("a.avif", start + display_p3 + rest[4:])[0]
+
+
 def test_16_bit_ppm(copy_of):
     copy, shift = copy_of("a.ppm", b"P6\n# note\n13 9\n65535\n" + deep(3).astype(">u2").tobytes())
     assert np.array_equal(read_by_ffmpeg(copy, "ppm"), shifted(to_rgba(deep(3)), shift))
@@ -195,8 +249,7 @@ def test_grey_keeps_its_mode_and_profile_only_under_a_grey_shift(copy_of, format
 
 @pytest.mark.parametrize("format", ["JPEG", "TIFF"])
 def test_cmyk_becomes_rgb(copy_of, format):
-    options = {"quality": 100} if format == "JPEG" else {}
-    data = encoded(as_image(photo()).convert("CMYK"), format, icc_profile=b"inks", **options)
+    data = encoded(as_image(photo()).convert("CMYK"), format, icc_profile=b"inks")
     copy, shift = copy_of(f"a.{format}", data)
     assert (opened(copy).mode, opened(copy).info.get("icc_profile")) == ("RGB", None)
     assert rms(read(copy) - shifted(read(data), shift).astype(int)) <= (format == "JPEG")
@@ -272,9 +325,10 @@ def test_a_png_named_jpg_stays_both(copy_of, out):
 
 
 @pytest.mark.parametrize(("format", "suffix"), [("jpeg", "jpg"), ("png", "png"), ("webp", "webp")])
-def test_another_format_on_request(copy_of, out, format, suffix):
+@pytest.mark.parametrize("origin", ["TIFF", "WEBP", "PNG"])
+def test_another_format_on_request(copy_of, out, origin, format, suffix):
     pixels = photo(size=(256, 192))
-    data = encoded(pixels, "TIFF", exif=exif().tobytes(), icc_profile=PROFILE)
+    data = encoded(pixels, origin, lossless=True, exif=exif().tobytes(), icc_profile=PROFILE)
     copy, shift = copy_of("a.tif", data, format=format)
     new = opened(copy)
     assert (new.format, rows(out)[0]["output"]) == (format.upper(), f"a_pca1.{suffix}")

@@ -11,7 +11,7 @@ COLOUR = np.array([120, 130, 110])
 
 def test_columns_share_one_draw_and_end_with_the_baseline(source, tmp_path):
     save(source / "a.png", np.full((30, 40, 3), COLOUR, np.uint8))
-    scales = ["--alpha-scale", 1, "--alpha-scale", 0.5]
+    scales = ["--alpha-scale", 1, 0.5]
     run("preview", source, "-s", "imagenet", *scales, cwd=tmp_path)
     line = groupby(read(tmp_path / "preview.png")[150].tolist())
     tiles = [colour for colour, run in line if len(list(run)) == 200]
@@ -60,3 +60,12 @@ def test_printed_code_gives_the_fitted_numbers(photos, tmp_path):
     exec(run("show", "--as", "numpy", cwd=tmp_path).stdout, printed := {})
     for name in "mean", "std", "eigenvalues", "eigenvectors":
         assert np.array_equal(printed[name], getattr(stats, name))
+
+
+def test_a_transparent_background_is_not_shifted(source, tmp_path):
+    pixels = np.zeros((150, 200, 4), np.uint8)
+    pixels[:20] = 128
+    save(source / "a.png", pixels)
+    run("preview", source, "-s", "imagenet", "--alpha-scale", 3, cwd=tmp_path)
+    line = groupby(read(tmp_path / "preview.png")[150].tolist())
+    assert [colour for colour, run in line if len(list(run)) == 200] == [[255] * 3] * 3

@@ -84,3 +84,11 @@ def test_version_1_still_opens():
     stats = Stats.load(ROOT / "tests" / "released" / "stats-1.json")
     assert (stats.fitted.images, stats.fitted.size) == (2, 256)
     assert np.allclose(np.linalg.eigvalsh(stats.covariance)[::-1], stats.eigenvalues)
+
+
+def test_statistics_made_in_python_are_checked_and_sorted():
+    with pytest.raises(FancyPCAError, match="0-255"):
+        Stats(EIGENVALUES * 255**2, EIGENVECTORS)
+    as_eigh_gives_them = Stats([-1e-18, 0.1, 0.2], EIGENVECTORS[:, ::-1])
+    assert as_eigh_gives_them.eigenvalues.tolist() == [0.2, 0.1, 0]
+    assert np.array_equal(as_eigh_gives_them.eigenvectors, EIGENVECTORS)

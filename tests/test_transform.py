@@ -3,7 +3,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import pytest
-from helpers import as_image, build, paper_shift, photo, read, rows, shifted
+from helpers import as_image, build, paper_shift, photo, read, rows, save, shifted
 from PIL import Image
 
 from fancypca_cli import FancyPCA, Stats, augment, fit
@@ -106,3 +106,11 @@ def test_loader_workers_never_repeat_each_other(method):
             keyed.add(worker.submit(TRANSFORM, pixels, KEY).result().tobytes())
     assert len(fresh) == 3
     assert keyed == {TRANSFORM(pixels, KEY).tobytes()}
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_16_bit_grey_images_under_grey_statistics(source, order):
+    ramp = np.arange(0, 64000, 10, np.uint16).reshape(80, 80)
+    transform = FancyPCA(fit(save(source / "a.png", ramp)))
+    result = transform(Image.fromarray(ramp.astype(f"{order}u2")), key=source)
+    assert np.array_equal(result, transform(ramp, key=str(source)))

@@ -199,23 +199,23 @@ def augment(
     type=float,
     multiple=True,
     default=PREVIEW_SCALES,
-    help="A column at this scale. Can be repeated.",
+    metavar="S ...",
+    help="A column for each of these scales.",
 )
+@click.argument("more_scales", nargs=-1, type=float, metavar="")  # click has no variadic options
 @_seed
 @_quiet
-def preview(
-    source: str, output: str, stats: str, scales: list[float], seed: int, quiet: bool
-) -> int:
+def preview(source: str, output: str, stats: str, seed: int, quiet: bool, **scales: Any) -> int:
     """\b
     Example:
-      fancypca preview photos -s stats.json --alpha-scale 0.1 --alpha-scale 0.5
+      fancypca preview photos -s stats.json --alpha-scale 0.1 0.5 1
 
     Show a few images from SOURCE at several alpha scales, beside the per-channel baseline, and
     their pixels along the principal axes.
     """
     from ..jobs.preview import preview as write_preview
 
-    write_preview(source, output, stats, scales, seed)
+    write_preview(source, output, stats, scales["scales"] + scales["more_scales"], seed)
     if not quiet:
         messages.say(f"Wrote {output}.")
     return 0

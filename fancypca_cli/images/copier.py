@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from ..pca.draws import Triple
 from ..pca.shift import nearest_step
 from . import palette
-from .decode import frames_of
+from .decode import frames_of, stored_frames
 from .encode import Encoder
 from .jpeg.routes import JpegSource
 from .opening import JPEG_SIGNATURE, decoding, open_image
@@ -47,7 +47,8 @@ def _open_source(data: bytes, wanted: Wanted) -> _Source:
         return palette.PaletteSource(data, tables)
 
     encoder = Encoder(image.format, target, wanted.quality, data)
-    frames = encoder.fit_to_format(list(frames_of(image, data)))
+    is_apng = target == image.format == "PNG" and getattr(image, "is_animated", False)
+    frames = encoder.fit_to_format(list((stored_frames if is_apng else frames_of)(image, data)))
     return _PixelSource(frames if wanted.grey_shifts else [f.in_colour() for f in frames], encoder)
 
 

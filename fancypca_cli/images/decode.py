@@ -9,6 +9,7 @@ from PIL import ExifTags, Image, ImageFile
 
 from ..errors import BadFile
 from ..pca.shift import Pixels
+from .formats import heif, png
 from .picture import UNSUPPORTED_SAMPLES, Frame, to_pixels
 
 _PLAIN_MODES = ("L", "LA", "RGB", "RGBA")
@@ -18,6 +19,13 @@ def frames_of(image: ImageFile.ImageFile, data: bytes) -> Iterator[Frame]:
     for number in range(getattr(image, "n_frames", 1)):
         image.seek(number)
         yield current_frame(image, data)
+
+
+def stored_frames(image: ImageFile.ImageFile, data: bytes) -> Iterator[Frame]:
+    """An APNG's frames as they are stored, since Pillow blends partial alpha wrongly."""
+    for control, still in png.split_animation(data):
+        pixels = current_frame(type(image)(BytesIO(still)), still).pixels
+        yield Frame(pixels, image.info | {"control": control})
 
 
 def current_frame(image: ImageFile.ImageFile, data: bytes) -> Frame:
@@ -43,17 +51,14 @@ def is_plain(image: ImageFile.ImageFile, data: bytes) -> bool:
 def _check_depth(image: ImageFile.ImageFile, data: bytes) -> None:
     if image.mode == "F" or (image.mode == "I" and image.format != "PPM"):
         raise BadFile(UNSUPPORTED_SAMPLES)
-    bits = image.info.get("bit_depth", 8)
-    if image.format == "AVIF" and (configuration := data.find(b"av1C")) > 0:
-        flags = data[configuration + 6]
-        bits = 8 + 2 * bool(flags & 0x40) + 2 * bool(flags & 0x20)
+    bits = heif.avif_depth(data) if image.format == "AVIF" else image.info.get("bit_depth", 8)
     if bits > 8:
-        raise BadFile(f"{bits}-bit {image.format} cannot be written back at its depth")
+        raise BadFile(f"{bits}-bit {image.format} is not supported; convert it to 16-bit PNG")
 
 
 def _is_deep(image: Any, data: bytes) -> bool:
     if image.format == "PNG":
-        return data[24] == 16
+        return data[png.DEPTH_OFFSET] == 16
     if image.format == "TIFF":
         return bool(max(image.tag_v2.get(ExifTags.Base.BitsPerSample, (1,))) > 8)
     return bool(image.format == "PPM" and _ppm_white(image) > 255)
@@ -82,12 +87,10 @@ def _read_frame(image: ImageFile.ImageFile, data: bytes) -> Frame:
     return Frame(pixels, image.info | ({"icc_profile": None} if foreign_profile else {}))
 
 
-def _key_as_alpha(pixels: Pixels, png: bytes) -> Pixels:
+def _key_as_alpha(pixels: Pixels, data: bytes) -> Pixels:
     """A colour key cannot stay one: clipping could push other pixels onto it."""
-    from .formats.png import colour_key
-
     white = np.iinfo(pixels.dtype).max
-    key = np.array(colour_key(png)) * (white // ((1 << png[24]) - 1))
+    key = np.array(png.colour_key(data)) * (white // ((1 << data[png.DEPTH_OFFSET]) - 1))
     opaque = (pixels != key).any(axis=2)
     return np.dstack([pixels, opaque * pixels.dtype.type(white)])
 
@@ -96,8 +99,8 @@ def _deep_pixels(image: Any, data: bytes) -> Pixels:
     """Pillow keeps only the high bytes of 16-bit colour, so it is asked for the rest too."""
     if image.format == "PPM":
         return _deep_ppm(image, data)
-    if image.format == "PNG" and image.n_frames > 1:
-        raise BadFile("16-bit animations cannot be written back at their depth")
+    if image.format == "PNG" and image.tell():
+        raise BadFile("a 16-bit animation can be copied only as a PNG")
     if image.mode.startswith("I;16"):
         return to_pixels(image).astype(np.uint16)
 

@@ -5,7 +5,7 @@ from io import BytesIO
 from typing import Any
 
 from ..errors import BadFile
-from .formats import bmp, png, webp
+from .formats import bmp, heif, png, webp
 from .jpeg.metadata import without_pointers
 from .picture import Frame, on_white, to_image
 
@@ -59,21 +59,21 @@ class Encoder:
             case "JPEG":
                 first = frames[0]
                 flat = Frame(on_white(first.pixels), first.info) if first.has_alpha else first
-                dpi = first.info.get("dpi", (0, 0))
+                dpi = first.info.get("dpi") or (0, 0)
                 return self._with_pillow([flat], subsampling=0, dpi=dpi)
             case "WEBP":
                 return self._with_pillow(frames, **webp.options(self._lossless, self._quality))
-            case "AVIF":
-                # More threads would compete with the other workers, and change the bytes.
-                return self._with_pillow(frames, subsampling="4:4:4", speed=8, max_threads=1)
-            case "HEIF":
-                return self._with_pillow(frames, chroma=444)
+            case "AVIF" | "HEIF":
+                [copy] = self._with_pillow(frames, **heif.OPTIONS[self._target])
+                return heif.with_colour_space(bytes(copy), self._source)
         raise BadFile(f"a {self._target} without a colour table is not supported")
 
     def _with_pillow(self, frames: list[Frame], **options: Any) -> list[memoryview]:
         info = frames[0].info
         options = {"quality": self._quality} | options
         options |= {key: info[key] for key in ("exif", "icc_profile") if info.get(key)}
+        if "exif" in options:  # WebP stores it without the prefix that JPEG needs
+            options["exif"] = b"Exif\0\0" + options["exif"].removeprefix(b"Exif\0\0")
         if info.get("xmp"):
             options["xmp"] = without_pointers(info["xmp"])
         if frames[0].info.get("default_image"):  # an APNG's stand-in for readers that cannot play

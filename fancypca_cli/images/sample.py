@@ -56,7 +56,7 @@ def _block(side: int, size: int) -> float:
 
     That is a Gaussian of deviation (factor - 1) / 2, then a bilinear step of variance 1/6.
     """
-    return math.sqrt(3 * max(side / size - 1, 0) ** 2 + 3)
+    return math.sqrt(3 * (side / size - 1) ** 2 + 3) if side > size else 1
 
 
 def _resize(image: Image.Image, size: int, shrunk: int = 1) -> Image.Image:

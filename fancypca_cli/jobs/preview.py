@@ -8,10 +8,11 @@ from PIL import Image, ImageOps, PngImagePlugin
 
 from ..dataset import selection
 from ..dataset.overview import check_has_photos
+from ..dataset.paths import suffix_of
 from ..dataset.roles import find_dataset
 from ..errors import BadFile, Failure, FancyPCAError, NoUsableImage
-from ..files import StrPath, check_replaceable, save
-from ..images.opening import decoding, read_image_file
+from ..files import MEGABYTE, StrPath, check_replaceable, save
+from ..images.opening import SUFFIXES, decoding, read_image_file
 from ..images.picture import on_white, to_image, to_pixels
 from ..images.sample import rough_pixels
 from ..options import Options, check_strength
@@ -26,6 +27,7 @@ from .statistics import StatsSource, resolve_stats
 ROWS = 4
 MOST_SCALES = 12
 _PHOTOS_TRIED = 16  # these supply the rows, and the pixels of the panel
+_BYTES_FOR_THE_PANEL = 5 * MEGABYTE  # beyond this, only the rows are worth the wait
 _PIXEL_STRIDE = 23
 
 
@@ -37,11 +39,13 @@ def preview(
         check_strength("pca", scale)
     if len(scales) > MOST_SCALES:
         raise FancyPCAError(f"a preview has room for {MOST_SCALES} values of --alpha-scale")
+    if output == "-" or suffix_of(str(output)) in SUFFIXES - {".png"}:
+        raise FancyPCAError(f"-o {output}: a preview is a PNG file; give it a name such as a.png")
     check_replaceable(output, "preview that fancypca wrote", is_preview)
     stats = resolve_stats(given_stats).stats
     tiles = dict(_tiles(source, Options(seed=seed)))
 
-    colours = np.concatenate([tile.reshape(-1, 3)[::_PIXEL_STRIDE] for tile in tiles.values()])
+    colours = np.concatenate([_visible(tile)[::_PIXEL_STRIDE] for tile in tiles.values()])
     of_the_sample = Stats.of(Moments.of(colours.T))
     shown = stats or of_the_sample
     if shown.mean is None:
@@ -50,10 +54,10 @@ def preview(
     settings = [*(("pca", scale) for scale in scales), ("channel", scales[-1])]
     rows: list[list[Pixels]] = []
     for photo, tile in list(tiles.items())[:ROWS]:
-        own = stats or Stats.of(Moments.of(tile.reshape(-1, 3).T))
+        own = stats or Stats.of(Moments.of(_visible(tile).T))
         copy = _typical_copy(photo, seed, sign=(-1) ** len(rows))
         shifts = [Basis(own, method).shift(_draw(photo, seed, copy, s)) for method, s in settings]
-        rows.append([tile, *(add_shift(tile, shift) for shift in shifts)])
+        rows.append([on_white(add_shift(tile, shift)) for shift in [(0, 0, 0), *shifts]])
     columns = [Column(m, scale, Basis(shown, m).typical_shift(scale)) for m, scale in settings]
 
     tag, buffer = PngImagePlugin.PngInfo(), BytesIO()
@@ -83,24 +87,35 @@ def _tiles(source: StrPath, options: Options) -> Iterator[tuple[str, Pixels]]:
     """Indexes can take a minute to read, and held-out photos do no harm in a preview."""
     dataset = find_dataset(source, options, with_indexes=False)
     check_has_photos(dataset, source)
-    failures, tried = [], selection.sample(dataset.photos, _PHOTOS_TRIED, options.seed)
-    for photo in tried:
+    failures, shown, spent = [], 0, 0
+    for photo in selection.sample(dataset.photos, _PHOTOS_TRIED, options.seed):
         try:
             data = read_image_file(f"{dataset.listing.root}/{photo}", options.max_pixels)
             yield photo, _tile(data, options.max_pixels)
+            shown, spent = shown + 1, spent + len(data)
         except BadFile as error:
             failures.append(Failure(photo, str(error)))
-    if len(failures) == len(tried):
-        raise NoUsableImage(
-            f"no usable image in {source}: none of those tried could be read", failures
-        )
+        if shown >= ROWS and spent > _BYTES_FOR_THE_PANEL:
+            break
+    if not shown:
+        raise NoUsableImage(f"no usable image in {source}: none that was tried", failures)
 
 
 def _tile(data: bytes, max_pixels: int) -> Pixels:
-    frame = rough_pixels(data, max(TILE), max_pixels).in_8_bits().in_colour()
+    """RGBA, upright and cropped to fit."""
+    frame = rough_pixels(data, max(TILE), max_pixels).in_8_bits()
     with decoding(max_pixels):
-        image = to_image(on_white(frame.pixels) if frame.has_alpha else frame.pixels)
+        image = to_image(frame.pixels)
+        image = image.reduce(min(image.size) // (2 * max(TILE)) + 1).convert("RGBA")
         if exif := frame.info.get("exif"):
             image.info["exif"] = exif
             image = ImageOps.exif_transpose(image)
-        return to_pixels(ImageOps.fit(image, TILE, Image.Resampling.BICUBIC, centering=(0.5, 0.25)))
+        tile = to_pixels(ImageOps.fit(image, TILE, Image.Resampling.BICUBIC, centering=(0.5, 0.25)))
+    if not tile[..., 3].any():
+        raise BadFile("its middle is fully transparent")
+    return tile
+
+
+def _visible(tile: Pixels) -> Pixels:
+    colours: Pixels = tile[tile[..., 3] > 0, :3]
+    return colours

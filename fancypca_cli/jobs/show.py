@@ -46,7 +46,7 @@ def as_numpy(given: StatsSource, bgr: bool) -> str:
     if stats.mean is not None:
         lines.append(f"mean = np.array({stats.mean[order].tolist()})")
     lines += [
-        f"std = np.array({stats.std[order].tolist()})",
+        f"std = np.array({stats.std[order].tolist()})  # over all pixels, not image by image",
         f"eigenvalues = np.array({stats.eigenvalues.tolist()})",
         f"eigenvectors = np.array([  # rows are {', '.join(channels)}; column i has eigenvalue i",
         *(f"    {row}," for row in stats.eigenvectors[order].tolist()),

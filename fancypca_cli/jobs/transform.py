@@ -14,12 +14,10 @@ from ..images.picture import to_image, to_pixels
 from ..options import check_strength
 from ..pca.draws import ENTROPY_BYTES, Triple, digest, draw_alpha
 from ..pca.shift import Basis, Pixels, add_shift, with_colour
+from ..pca.stats import check_scale
 from .statistics import PAPER_SCALE, StatsSource, resolve_stats
 
 Picture = TypeVar("Picture", Image.Image, NDArray[Any])
-
-# A bicubic resize overshoots 0-1 a little; normalised or 0-255 pixels are far beyond it.
-_OVERSHOOT = 0.25
 
 
 class FancyPCA:
@@ -78,11 +76,15 @@ class FancyPCA:
         return add_shift(pixels if self._basis.grey else with_colour(pixels), shift)
 
     def _shift_image(self, image: Image.Image, shift: Triple) -> Image.Image:
-        if image.mode in ("I", "F") or (image.mode.startswith("I;16") and not self._basis.grey):
+        if image.mode.startswith("I;16") and self._basis.grey:
+            pixels = to_pixels(image).astype(np.uint16)
+        elif image.mode[0] in "IF":
             raise ValueError(f"PIL has no colour mode as deep as {image.mode}; pass an array")
-        if image.mode not in ("RGB", "RGBA", "L", "LA", "I;16") or "transparency" in image.info:
-            image = image.convert("RGBA" if image.has_transparency_data else "RGB")
-        result = to_image(self._shift(to_pixels(image), shift))
+        else:
+            if image.mode not in ("RGB", "RGBA", "L", "LA") or "transparency" in image.info:
+                image = image.convert("RGBA" if image.has_transparency_data else "RGB")
+            pixels = to_pixels(image)
+        result = to_image(self._shift(pixels, shift))
         result.info = image.info.copy()
         if result.mode != image.mode:
             result.info.pop("icc_profile", None)
@@ -95,7 +97,7 @@ def _flatten(key: Any) -> Iterator[int | str]:
         for part in key:
             yield from _flatten(part)
     else:
-        yield key if isinstance(key, str) else operator.index(key)
+        yield os.fspath(key) if isinstance(key, str | os.PathLike) else operator.index(key)
 
 
 def _check_array(array: NDArray[Any]) -> None:
@@ -106,10 +108,4 @@ def _check_array(array: NDArray[Any]) -> None:
             f"expected 1 to 4 channels in the last axis of {array.shape}; if it is "
             "channels-first, pass numpy.moveaxis(image, -3, -1)"
         )
-    if array.dtype.kind == "f" and array.size:
-        low, high = array.min(), array.max()
-        if not (low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT):
-            raise ValueError(
-                f"float pixels must be on 0-1, and these run from {low:g} to {high:g}; "
-                "divide by 255, and put FancyPCA before any normalisation"
-            )
+    check_scale(array)

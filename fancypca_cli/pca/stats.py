@@ -1,6 +1,7 @@
 """The principal components of a set's colours."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,9 +10,9 @@ from ..errors import BadFile, FancyPCAError
 from ..files import StrPath, save
 from . import statsfile
 from .moments import Moments
-from .statsfile import Fitted
+from .statsfile import Fitted, Floats
 
-Floats = NDArray[np.float64]
+_OVERSHOOT = 0.25
 
 
 def principal_axes(covariance: Floats) -> tuple[Floats, Floats]:
@@ -37,9 +38,13 @@ class Stats:
     fitted: Fitted | None = None
 
     def __post_init__(self) -> None:
-        for name in ("eigenvalues", "eigenvectors", "mean"):
-            if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, np.array(value, np.float64))
+        values, vectors = np.array(self.eigenvalues, float), np.array(self.eigenvectors, float)
+        mean = None if self.mean is None else np.array(self.mean, float)
+        _check(values, vectors, mean)
+        descending = np.argsort(-values, kind="stable")
+        object.__setattr__(self, "eigenvalues", values[descending].clip(0))
+        object.__setattr__(self, "eigenvectors", vectors[:, descending])
+        object.__setattr__(self, "mean", mean)
 
     @classmethod
     def of(cls, moments: Moments, fitted: Fitted | None = None) -> "Stats":
@@ -61,7 +66,7 @@ class Stats:
         """Read a stats file; `-` is stdin."""
         try:
             return cls(*statsfile.parse(statsfile.read(path)))
-        except BadFile as error:
+        except (BadFile, FancyPCAError) as error:
             raise FancyPCAError(f"{'stdin' if path == '-' else path}: {error}") from error
 
     def save(self, path: StrPath) -> None:
@@ -100,8 +105,37 @@ class Stats:
             raise ValueError(f"expected pixels of shape (..., 3), not {array.shape}")
         if self.mean is None:
             raise ValueError("these statistics have no mean to centre the pixels on")
+        check_scale(array)
         centred: Floats = array / full_scale(array.dtype) - self.mean
         return centred @ self.eigenvectors
+
+
+def _check(values: Floats, vectors: Floats, mean: Floats | None) -> None:
+    if (values.shape, vectors.shape) != ((3,), (3, 3)):
+        raise FancyPCAError("expected 3 eigenvalues, and 3 rows of 3 for the eigenvectors")
+    if not values.min() >= -1e-12:
+        raise FancyPCAError(f"eigenvalues cannot be negative, and one is {values.min():g}")
+    # One black and one white pixel give 1.5, the most that the 0-1 scale allows.
+    if values.sum() > 1.501:
+        raise FancyPCAError(
+            f"the eigenvalue {values.max():g} is too large for pixels on 0-1; if they come "
+            "from the covariance of pixels on the 0-255 scale, divide them by 255 squared"
+        )
+    if mean is not None and not 0 <= mean.min() <= mean.max() <= 1:
+        raise FancyPCAError("the mean is not on 0-1; if it is on the 0-255 scale, divide it by 255")
+    if not (np.abs(vectors).max() < 2 and np.abs(vectors.T @ vectors - np.eye(3)).max() <= 0.02):
+        raise FancyPCAError("the eigenvectors are not orthonormal to two places; look for a typo")
+
+
+def check_scale(pixels: NDArray[Any]) -> None:
+    """A bicubic resize overshoots 0-1 a little; normalised or 0-255 floats are far beyond it."""
+    if pixels.dtype.kind == "f" and pixels.size:
+        low, high = pixels.min(), pixels.max()
+        if not (low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT):
+            raise ValueError(
+                f"float pixels must be on 0-1, and these run from {low:g} to {high:g}; "
+                "divide by 255, and leave any normalisation until afterwards"
+            )
 
 
 def full_scale(dtype: np.dtype[np.generic]) -> int:

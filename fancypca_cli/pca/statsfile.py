@@ -79,24 +79,13 @@ def parse(data: bytes) -> tuple[Floats, Floats, Floats | None, Fitted | None]:
     if document.get("format", FORMAT) != FORMAT:
         raise BadFile(f"not a stats file: its format is {document['format']!r}")
     if (version := document.get("version", VERSION)) != VERSION:
-        raise BadFile(f"has version {version!r}, and this release reads 1; get a newer fancypca")
+        fix = "get a newer fancypca" if type(version) is int else "it must be a whole number"
+        raise BadFile(f"has version {version!r}, and this release reads {VERSION}; {fix}")
 
     values = _numbers(document, "eigenvalues", (3,))
     vectors = _numbers(document, "eigenvectors", (3, 3))
     mean = _numbers(document, "mean", (3,)) if document.get("mean") else None
-    if values.min() < -1e-12:
-        raise BadFile(f"eigenvalues cannot be negative, and one is {values.min():g}")
-    # One black and one white pixel give 1.5, the most that the 0-1 scale allows.
-    if values.sum() > 1.501:
-        raise BadFile(
-            f"the eigenvalue {values.max():g} is too large for pixels on 0-1; if they come "
-            "from the covariance of pixels on the 0-255 scale, divide them by 255 squared"
-        )
-    if mean is not None and not 0 <= mean.min() <= mean.max() <= 1:
-        raise BadFile("the mean is not on 0-1; if it is on the 0-255 scale, divide it by 255")
-    if np.abs(vectors).max() > 1.01 or np.abs(vectors.T @ vectors - np.eye(3)).max() > 0.02:
-        raise BadFile("the eigenvectors are not orthonormal to two places; check them for a typo")
-    return values.clip(0), vectors, mean, _fitted(document) if "sums" in document else None
+    return values, vectors, mean, _fitted(document) if "sums" in document else None
 
 
 def _document(data: bytes) -> dict[str, Any]:

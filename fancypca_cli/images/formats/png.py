@@ -15,7 +15,7 @@ from ...pca.shift import Pixels
 from ..picture import Frame, row_differences
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-COLOUR_TYPE_OFFSET = 25
+DEPTH_OFFSET, COLOUR_TYPE_OFFSET = 24, 25
 PALETTE = 3
 
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by number of channels
@@ -54,6 +54,27 @@ def colour_key(data: bytes) -> tuple[int, ...]:
     return struct.unpack(f">{len(body) // 2}H", body)
 
 
+def split_animation(data: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """Yield each frame's size, place, timing and blending, and a still PNG of its pixels.
+
+    A first picture that is not part of the animation has none of those.
+    """
+    frames: list[tuple[bytes, list[bytes]]] = [(b"", [])]
+    key = []
+    for kind, _, body in chunks(data):
+        if kind == b"tRNS":
+            key = _chunk(kind, bytes(body))
+        elif kind == b"fcTL":  # this and fdAT start with a sequence number
+            frames.append((bytes(body[4:]), []))
+        elif kind in (b"IDAT", b"fdAT"):
+            frames[-1][1].extend(_chunk(b"IDAT", bytes(body[4 * (kind == b"fdAT") :])))
+    size, layout = data[16:DEPTH_OFFSET], data[DEPTH_OFFSET:29]
+    for control, pixels in frames:
+        if pixels:
+            header = _chunk(b"IHDR", (control[:8] or size) + layout)
+            yield control, b"".join([SIGNATURE, *header, *key, *pixels, *_chunk(b"IEND", b"")])
+
+
 def metadata_chunks(data: bytes) -> list[tuple[bytes, bytes]]:
     return [
         (kind, bytes(body))
@@ -66,7 +87,7 @@ def encode(frames: list[Frame], metadata: list[tuple[bytes, bytes]] | None) -> l
     """Without the chunks of a PNG source, the metadata is taken from the first frame."""
     info = frames[0].info
     pictures = [frame.pixels for frame in frames]
-    if len({pixels.shape for pixels in pictures}) > 1:  # a GIF's alpha can start part-way
+    if len({pixels.shape[2] for pixels in pictures}) > 1:  # a GIF's alpha can start part-way
         pictures = [p if p.shape[2] == 4 else np.insert(p, 3, 255, axis=2) for p in pictures]
     height, width, channels = pictures[0].shape
     depth = 8 * pictures[0].itemsize
@@ -85,16 +106,13 @@ def encode(frames: list[Frame], metadata: list[tuple[bytes, bytes]] | None) -> l
 
 
 def _animation(frames: list[Frame], pictures: list[Pixels]) -> list[bytes]:
-    """Every frame is whole, and replaces the one before it."""
-    info = frames[0].info
-    unplayed = int(info.get("default_image", False))
-    parts = _chunk(b"acTL", struct.pack(">II", len(frames) - unplayed, info.get("loop", 1)))
+    controls = [frame.info.get("control", _whole_frame(frame)) for frame in frames]
+    plays = frames[0].info.get("loop", 1)
+    parts = _chunk(b"acTL", struct.pack(">II", sum(map(bool, controls)), plays))
     sequence = 0
-    for number, (frame, pixels) in enumerate(zip(frames, pictures, strict=True)):
-        if number >= unplayed:
-            height, width, _ = pixels.shape
-            control = struct.pack(">III8xHH2x", sequence, width, height, *_delay(frame))
-            parts += _chunk(b"fcTL", control)
+    for number, (control, pixels) in enumerate(zip(controls, pictures, strict=True)):
+        if control:
+            parts += _chunk(b"fcTL", sequence.to_bytes(4) + control)
             sequence += 1
         for piece in _compressed(pixels):
             if number == 0:
@@ -105,12 +123,12 @@ def _animation(frames: list[Frame], pictures: list[Pixels]) -> list[bytes]:
     return parts
 
 
-def _delay(frame: Frame) -> tuple[int, int]:
-    """Seconds, as a fraction of two 16-bit numbers."""
-    from fractions import Fraction
-
-    seconds = min(frame.info.get("duration", 0) / 1000, 0xFFFF)
-    return Fraction(seconds).limit_denominator(int(0xFFFF / max(seconds, 1))).as_integer_ratio()
+def _whole_frame(frame: Frame) -> bytes:
+    """A frame from another format replaces the one before. Its delay is a 16-bit fraction."""
+    height, width, _ = frame.pixels.shape
+    milliseconds = round(frame.info.get("duration", 0))
+    delay = (milliseconds, 1000) if milliseconds <= 0xFFFF else (milliseconds // 1000, 1)
+    return struct.pack(">II8xHH2x", width, height, *delay)
 
 
 def _compressed(pixels: Pixels) -> list[bytes]:

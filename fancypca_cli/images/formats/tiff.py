@@ -3,13 +3,19 @@
 Pillow writes no 16-bit colour, and no EXIF beside compressed pixels. It does lay out the tags.
 """
 
+import ctypes
+import re
+import struct
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from io import BytesIO
 from typing import Any
 
 import numpy as np
 from isal import isal_zlib
-from PIL import ExifTags, Image, TiffImagePlugin
+from PIL import ExifTags, Image, TiffImagePlugin, TiffTags, _imaging
 from PIL.ExifTags import Base as Tag
 
 from ...errors import BadFile
@@ -18,7 +24,7 @@ from ..picture import UNSUPPORTED_SAMPLES, Frame, row_differences, to_pixels
 
 _HEADER = b"II*\0\x08\0\0\0"
 _NO_COMPRESSION, _DEFLATE = 1, 8
-_UNSIGNED = 1
+_UNSPECIFIED, _UNSIGNED = 0, 1
 _WHITE_IS_ZERO, _GREY, _RGB, _PALETTE = range(4)
 _SEPARATE_PLANES = _HORIZONTAL_PREDICTOR = _STRAIGHT_ALPHA = 2
 _EXIF_GROUPS = (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo)
@@ -27,6 +33,13 @@ _EXIF_GROUPS = (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo)
 _STORAGE_TAGS = {*range(256, 260), *range(262, 267), 273, *range(277, 282), 284, *range(288, 294)}
 _STORAGE_TAGS |= {301, 317, *range(320, 343), 347, 351, *range(512, 533)}
 _STORAGE_TAGS |= {Tag.InterColorProfile, *_EXIF_GROUPS}
+# Descriptions from ImageJ, tifffile and OME that would mislead a reader of the new layout.
+_CONTIGUOUS_STACK = re.compile(r"ImageJ=.*\nimages=(?!1\n)")
+_LAYOUT_NOTE = re.compile(r'^\{"shape":|<OME\b')
+
+# libtiff prints its errors itself, without the file's name; Pillow raises for them as well.
+with suppress(OSError, AttributeError):
+    ctypes.CDLL(_imaging.__file__).TIFFSetErrorHandler(None)
 
 # From how Pillow shows each orientation back to how the file stores it.
 _UNDO_ORIENTATION: dict[int, Callable[[Pixels], Pixels]] = {
@@ -42,35 +55,60 @@ _UNDO_ORIENTATION: dict[int, Callable[[Pixels], Pixels]] = {
 
 def read_page(image: Any, data: bytes, read_frame: Callable[[Any, bytes], Frame]) -> Frame:
     """Read the current page. Its tags come first, because loading removes the orientation."""
-    tags, exif = image.tag_v2, image.getexif()
-    orientation = exif.get(Tag.Orientation)
-    kept = {tag: (tags.tagtype[tag], tags[tag]) for tag in tags if tag not in _STORAGE_TAGS}
-    kept |= {tag: (4, _exif_group(exif, tag)) for tag in _EXIF_GROUPS if tag in tags}
-    # Pillow's `info` holds on to what earlier pages said.
-    info = {"tags": kept, "icc_profile": tags.get(Tag.InterColorProfile), "xmp": tags.get(700)}
-    info["exif"] = _exif_block(exif, kept) if orientation or ExifTags.IFD.Exif in kept else None
+    tags = image.tag_v2
     _check_samples(tags)
-    bits = max(tags.get(Tag.BitsPerSample, (1,)))
+    info, orientation = _info(image), image.getexif().get(Tag.Orientation)
+    is_deep = max(tags.get(Tag.BitsPerSample, (1,))) > 8
+    has_extra_band = image.mode == "RGB" and tags.get(Tag.ExtraSamples) == (_UNSPECIFIED,)
 
     palette = None
-    if bits > 8 and tags.get(Tag.PlanarConfiguration) == _SEPARATE_PLANES and image.mode[0] == "R":
+    if is_deep and tags.get(Tag.PlanarConfiguration) == _SEPARATE_PLANES and image.mode[0] == "R":
         import tifffile  # Pillow cannot be asked for the low bytes of separate planes
 
-        planes = tifffile.imread(BytesIO(data), key=image.tell())
-        return Frame(np.dstack(list(planes[: len(image.mode)])), image.info | info)
-    if image.mode in ("P", "PA"):
+        pixels, orientation = np.dstack([*tifffile.imread(BytesIO(data), key=image.tell())]), None
+    elif image.mode in ("P", "PA"):
         colours = np.array(tags[Tag.ColorMap], np.uint16).reshape(3, -1).T >> 8
         palette = np.pad(colours.astype(np.uint8), ((0, 256 - len(colours)), (0, 0)))[None]
         pixels = to_pixels(image)
     else:
-        pixels = read_frame(image, data).pixels
-    if bits > 8 and tags.get(Tag.PhotometricInterpretation) == _WHITE_IS_ZERO:
+        pixels = read_frame(
+            *(_band_as_alpha(image, data) if has_extra_band else (image, data))
+        ).pixels
+    if is_deep and tags.get(Tag.PhotometricInterpretation) == _WHITE_IS_ZERO:
         pixels = ~pixels  # Pillow does this only for 8 bits
-    if image.mode in ("CMYK", "LAB"):
-        info["icc_profile"] = None
     if undo := _UNDO_ORIENTATION.get(orientation):
         pixels = np.ascontiguousarray(undo(pixels))
-    return Frame(pixels, image.info | info, palette)
+    if has_extra_band:
+        pixels, info["extra_band"] = pixels[..., :3], pixels[..., 3]
+    return Frame(pixels, info, palette)
+
+
+def _info(image: Any) -> dict[str, Any]:
+    """Pillow's own `info` holds on to what earlier pages said, and makes up a resolution."""
+    tags, exif = image.tag_v2, image.getexif()
+    kept = {tag: (tags.tagtype[tag], tags[tag]) for tag in tags if tag not in _STORAGE_TAGS}
+    kept |= {tag: (TiffTags.LONG, _exif_group(exif, tag)) for tag in _EXIF_GROUPS if tag in tags}
+    is_interleaved = tags.get(Tag.PlanarConfiguration) != _SEPARATE_PLANES
+    return {
+        "tags": kept,
+        "compression": image.info["compression"],
+        "interleaved_channels": tags.get(Tag.SamplesPerPixel, 1) if is_interleaved else None,
+        "icc_profile": None if image.mode in ("CMYK", "LAB") else tags.get(Tag.InterColorProfile),
+        "xmp": image.info.get("xmp"),
+        "dpi": image.info.get("dpi") if Tag.XResolution in tags else None,
+        "exif": _exif_block(kept),
+    }
+
+
+def _band_as_alpha(image: Any, data: bytes) -> tuple[Any, bytes]:
+    """Pillow drops a fourth band, such as infrared, unless the file calls it alpha."""
+    layout = "<>"[data[:2] == b"MM"] + ("HHQH" if b"+" in data[2:4] else "HHIH")
+    entry = partial(struct.pack, layout, Tag.ExtraSamples, TiffTags.SHORT, 1)
+    start = image.tag_v2.offset
+    data = data[:start] + data[start:].replace(entry(_UNSPECIFIED), entry(_STRAIGHT_ALPHA), 1)
+    relabelled = TiffImagePlugin.TiffImageFile(BytesIO(data))
+    relabelled.seek(image.tell())
+    return relabelled, data
 
 
 def explain_refusal(data: bytes) -> None:
@@ -99,13 +137,12 @@ def _exif_group(exif: Image.Exif, tag: int) -> dict[int, Any]:
     return group
 
 
-def _exif_block(source: Image.Exif, kept: dict[int, tuple[int, Any]]) -> bytes:
+def _exif_block(kept: dict[int, tuple[int, Any]]) -> bytes | None:
     """EXIF as other formats hold it."""
     exif = Image.Exif()
-    wanted = (Tag.Make, Tag.Model, Tag.DateTime, Tag.Artist, Tag.Copyright, *_EXIF_GROUPS)
-    exif.update({tag: kept[tag][1] for tag in wanted if tag in kept})
-    exif[Tag.Orientation] = source.get(Tag.Orientation, 1)
-    return exif.tobytes()
+    wanted = (Tag.Orientation, Tag.Make, Tag.Model, Tag.DateTime, Tag.Artist, Tag.Copyright)
+    exif.update({tag: kept[tag][1] for tag in (*wanted, *_EXIF_GROUPS) if tag in kept})
+    return exif.tobytes() if exif else None
 
 
 def encode(frames: list[Frame]) -> list[bytes | memoryview]:
@@ -114,8 +151,10 @@ def encode(frames: list[Frame]) -> list[bytes | memoryview]:
     position = len(_HEADER)
     for frame in frames:
         compressed = frame.info["compression"] != "raw"
-        strip = _strip(frame.pixels, compressed)
-        tags = _tags(frame, compressed, len(strip))
+        band = frame.info.get("extra_band")
+        pixels = frame.pixels if band is None else np.dstack([frame.pixels, band])
+        strip = _strip(pixels, compressed)
+        tags = _tags(replace(frame, pixels=pixels), compressed, len(strip))
         directory = bytearray(tags.tobytes(position))
         position += len(directory) + len(strip) + len(strip) % 2
         if frame is not frames[-1]:
@@ -149,7 +188,12 @@ def _tags(frame: Frame, compressed: bool, size: int) -> TiffImagePlugin.ImageFil
     if compressed:
         tags[Tag.Predictor] = _HORIZONTAL_PREDICTOR
     if frame.has_alpha:
-        tags[Tag.ExtraSamples] = _STRAIGHT_ALPHA
+        tags[Tag.ExtraSamples] = _UNSPECIFIED if "extra_band" in frame.info else _STRAIGHT_ALPHA
+    description = str(tags.get(Tag.ImageDescription))
+    if _CONTIGUOUS_STACK.match(description) or (
+        channels != frame.info["interleaved_channels"] and _LAYOUT_NOTE.search(description)
+    ):
+        del tags[Tag.ImageDescription]
     if frame.palette is not None:
         tags[Tag.PhotometricInterpretation] = _PALETTE
         tags[Tag.ColorMap] = tuple(257 * level for level in frame.palette[0].T.ravel().tolist())

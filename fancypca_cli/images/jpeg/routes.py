@@ -72,9 +72,10 @@ class JpegSource:
         tables = [source.quantization.get(layer[3], _FINEST_TABLE) for layer in source.layer]
         if _is_ycbcr(source):
             subsampling = max(JpegImagePlugin.get_sampling(source), 0)
-        else:
-            tables = tables[:1] * len(image.getbands())
-            subsampling = 2 if source.layers == 1 != len(tables) else 0  # grey's colour is flat
+        elif source.layers == 1:
+            tables, subsampling = tables * len(image.getbands()), 0 if image.mode == "L" else 2
+        else:  # the coefficients of RGB or CMYK are not those of YCbCr, so nothing rounds back
+            tables, subsampling = [_FINEST_TABLE], 0
         tables = [[1, *table[1:]] if max(table) < 256 else _FINEST_TABLE for table in tables]
         if tables[1:2] == tables[2:]:
             del tables[2:]
