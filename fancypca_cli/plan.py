@@ -8,9 +8,10 @@ from unicodedata import normalize
 
 import numpy as np
 
-from .dataset.paths import name_of, shared_depth, stem_of, suffix_of
+from .dataset.paths import folder_of, name_of, shared_depth, stem_of, suffix_of
 from .dataset.roles import Dataset
 from .dataset.selection import in_shard
+from .dataset.words import TRAIN, split_of_path
 from .errors import FancyPCAError
 from .options import FORMAT_SUFFIXES, AugmentOptions
 from .output.folder import Entry
@@ -124,6 +125,9 @@ class Plan:
 
 def _balance(photos: list[str], options: AugmentOptions) -> dict[str, int]:
     """Return copies per photo. Classes are the folders just below the one that holds them all."""
+    # Beside a training folder there may be unlabelled photos, which are no class.
+    in_training = (p for p in photos if split_of_path(folder_of(folder_of(p))) == TRAIN)
+    photos = list(in_training) or photos
     depth = shared_depth(*{tuple(photo.split("/")[:-1]) for photo in photos})
     classes = defaultdict(list)
     for photo in photos:

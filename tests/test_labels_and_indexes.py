@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 from xml.etree import ElementTree
 
 import pytest
@@ -187,7 +188,7 @@ def test_the_yaml_outranks_folder_names_and_held_out_wins(source, out):
         build(source, "train/a.jpg", "val/b.jpg", "both/c.jpg", {"d.yaml": text}), out, copies=1
     )
     assert names(out) == {"train/a_pca1.jpg", "val/b_pca1.jpg", "both/c.jpg", "d.yaml"}
-    assert yaml.safe_load((out / "d.yaml").read_text())["test"] == "test/images"
+    assert yaml.safe_load((out / "d.yaml").read_text())["test"] == "elsewhere/test/images"
     assert "test split" in summary.warnings[0]
 
 
@@ -306,3 +307,68 @@ def test_an_unreadable_list_of_held_out_photos_stops_the_run(source, out):
     build(source, "a.jpg", "b.jpg", {"val.txt": "b.jpg".encode("utf-16")})
     with pytest.raises(FancyPCAError, match=r"val\.txt: saved as UTF-16"):
         go(source, out)
+
+
+def test_a_stem_finds_the_photo_and_not_the_mask_beside_the_list(source, out):
+    files = {
+        "annotations/test.txt": "#Image CLASS\nb 1 1",
+        "annotations/trainval.txt": "#note\na 1 1",
+    }
+    files |= {f"annotations/trimaps/{stem}.png": mask() for stem in "ab"}
+    assert go(build(source, "images/a.jpg", "images/b.jpg", files), out).dataset.held_out == 1
+    assert lines(out / "annotations" / "trainval.txt") == ["#note", "a_pca1 1 1", "a_pca2 1 1"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("b/metadata.csv", "file_name\n1.jpg\n2.jpg"), ("b/val.json", coco("1.jpg", "2.jpg"))],
+)
+def test_an_absent_entry_takes_no_photo_from_another_folder(source, out, name, content):
+    summary = go(build(source, "a/2.jpg", "b/1.jpg", {name: content}), out)
+    assert summary.dataset.absent_entries == 1
+    assert not re.search(r"\b2[._]", (out / name).read_text())
+    assert "a/2_pca1.jpg" in names(out)
+
+
+def test_further_columns_name_masks_and_labels(source, out):
+    files = {"x/a.png": mask(), "x/b.png": mask(), "y/a.xml": "<a/>", "val.txt": "i/b.jpg x/b.png"}
+    files["train.txt"] = "i/a.jpg x/a.png y/a.xml\ni/c.jpg x/gone.png"
+    go(build(source, "i/a.jpg", "i/b.jpg", "i/c.jpg", files), out, copies=1)
+    assert lines(out / "train.txt") == ["i/a_pca1.jpg x/a_pca1.png y/a_pca1.xml"]
+    assert tree(out / "x") == {"a_pca1.png": mask(), "b.png": mask()}
+    assert tree(out / "y") == {"a_pca1.xml": b"<a/>"}
+
+
+def test_lists_of_videos(source, out):
+    lists = {"ImageSets/2017/train.txt": "bear", "ImageSets/2017/val.txt": "dog"}
+    go(build(source, "JPEGImages/bear/0.jpg", "JPEGImages/dog/0.jpg", lists), out, copies=1)
+    assert names(out) == {"JPEGImages/bear/0_pca1.jpg", "JPEGImages/dog/0.jpg", *lists}
+    assert tree(out / "ImageSets") == tree(source / "ImageSets")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"val_labels.txt": "1\n2\n2"},
+        {"config.yaml": "nc: 3\ntrain: {lr: 1}"},
+        {"data.yaml": "train: images\nval: /other/set/images\nnc: 1"},
+    ],
+)
+def test_look_alikes_hold_nothing_out(source, out, files):
+    summary = go(build(source, "images/1.jpg", "images/2.jpg", files), out)
+    assert (summary.photos, summary.failures) == (2, [])
+
+
+def test_an_index_can_be_overruled_by_its_path(source, out):
+    build(
+        source, "images/a.jpg", {"labels/a.txt": "", "d.yaml": "train: images\nval: images\nnc: 1"}
+    )
+    with pytest.raises(FancyPCAError, match=r"every photo is held out \(named in d\.yaml"):
+        go(source, out, exclude="*.yaml")
+    go(source, out, exclude="d.yaml", copies=1)
+    assert names(out) == {"images/a_pca1.jpg", "labels/a_pca1.txt"}
+
+
+def test_class_names_keep_their_text(source, out):
+    go(build(source, "train/a.jpg", {"d.yaml": "train: train\nnames: [010, 1_000, no, '1']"}), out)
+    assert "names: [010, 1_000, no, '1']" in lines(out / "d.yaml")

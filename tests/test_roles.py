@@ -1,10 +1,12 @@
 """Which files are photos, labels, masks or held out, in trees shaped like well-known sets."""
 
 import json
+import os
 from collections import Counter
 
+import numpy as np
 import pytest
-from helpers import build, mask, names, rows, run_augment, tree
+from helpers import build, mask, names, photo, rows, run_augment, save, tree
 
 from fancypca_cli import FancyPCAError, augment, fit
 
@@ -40,7 +42,7 @@ def test_ade20k(source, out):
 
 
 @pytest.mark.parametrize(
-    ("photo", "label", "copy"),
+    ("picture", "label", "copy"),
     [
         ("a.jpg", "a_mask.png", "a_pca1_mask.png"),
         ("a.jpg", "a_seg.png", "a_pca1_seg.png"),
@@ -57,9 +59,9 @@ def test_ade20k(source, out):
         ("images/x/a.jpg", "labels/x/a.txt", "labels/x/a_pca1.txt"),
     ],
 )
-def test_pairs(source, out, photo, label, copy):
-    build(source, photo, {label: mask()})
-    assert shifted_sources(source, out) == {photo}
+def test_pairs(source, out, picture, label, copy):
+    build(source, picture, {label: mask()})
+    assert shifted_sources(source, out) == {picture}
     assert (out / copy).read_bytes() == mask()
     assert len(names(out)) == 2
 
@@ -102,6 +104,7 @@ def test_a_mask_with_no_partner_is_carried_over(source, out):
     ("train", "held"),
     [
         ("train", "val"),
+        ("set-train", "set-test-dev"),
         ("Training", "Testing"),
         ("train2017", "val2017"),
         ("seg_train/x", "seg_test/x"),
@@ -171,3 +174,43 @@ def test_dry_run_gives_each_folders_role_and_reason(source, out):
         ["images/val", "held out", 1, "val beside train"],
         ["masks/train", "masks", 1, "a mask-like folder beside a photo-like one"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("photos", "masks"),
+    [
+        ("bottle/test/broken/{}.png", "bottle/ground_truth/broken/{}_mask.png"),
+        ("ISIC_Training_Input/{}.png", "ISIC_Training_GroundTruth/{}_segmentation.png"),
+        ("training/image_2/{}.png", "training/semantic/{}.png"),
+    ],
+)
+def test_masks_in_a_folder_of_any_name_are_known_by_their_look(source, out, photos, masks):
+    for n in range(3):
+        build(source, photos.format(n), f"bottle/train/good/{n}.png")
+        save(source / masks.format(n), np.tri(32, 48, n, np.uint8))
+    partner_is_held_out = "test" in photos
+    assert len(shifted_sources(source, out)) == (3 if partner_is_held_out else 6)
+    copy = masks.format(1 if partner_is_held_out else "1_pca1")
+    assert (out / copy).read_bytes() == (source / masks.format(1)).read_bytes()
+
+
+def test_flat_classes_are_not_masks(source, out):
+    for n in range(3):
+        save(source / f"wedge/{n}.png", np.tri(32, 48, n, np.uint8))
+        save(source / f"steps/{n}.png", np.tri(32, 48, n, np.uint8) * photo(n)[..., 0])
+        save(source / f"blank/{n}.png", np.zeros((32, 48), np.uint8))
+    assert len(shifted_sources(source, out)) == 9
+
+
+def test_unlabelled_photos_beside_the_training_folder_are_no_class(source, out):
+    build(source, "seg_train/a/0.jpg", "seg_train/a/1.jpg", "seg_train/b/0.jpg", "seg_pred/0.jpg")
+    augment(source, out, stats="imagenet", balance=True)
+    assert len(os.listdir(out / "seg_train" / "b")) == 2
+    assert len(os.listdir(out / "seg_pred")) == 1
+
+
+def test_an_unknown_kind_of_label_gets_a_warning(source, out):
+    assert (
+        "such as a.npy, are named after photos"
+        in run_augment(build(source, "a.jpg", {"a.npy": ""}), out).stderr
+    )

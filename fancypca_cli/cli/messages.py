@@ -81,7 +81,8 @@ def fit_lines(summary: FitSummary, output: str) -> Iterator[str]:
 
 def augment_lines(summary: AugmentSummary, output: str) -> Iterator[str]:
     dataset, estimate = summary.dataset, summary.estimated_bytes
-    labelled = " with their labels" if dataset.labels or dataset.masks or dataset.indexes else ""
+    their = "its" if summary.photos == 1 else "their"
+    labelled = f" with {their} labels" if dataset.labels or dataset.indexes else ""
     to_be = "" if estimate is None else "to be "
     photos = f"{count(summary.photos, 'photo')} {to_be}augmented{labelled}"
     held_out = f"{count(dataset.held_out, 'held-out photo')} {to_be}carried over unchanged"

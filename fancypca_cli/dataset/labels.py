@@ -2,6 +2,7 @@
 
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable
 from typing import Any
 from xml.parsers import expat
@@ -21,13 +22,13 @@ _XML_NAME = re.compile(rb"<(filename|path)>(<!\[CDATA\[[^<]*\]\]>|[^<]*)</\1>")
 def label_template(label: str, data: bytes, photo: str) -> Template:
     """Where the label names its photo, the name follows the copy; all else stays."""
     if data.strip() and suffix_of(label) == ".xml":
-        return _xml_template(data.lstrip())
+        return _xml_template(data.removeprefix(BOM_UTF8).lstrip(), name_of(photo))
     if data.strip() and suffix_of(label) == ".json":
         return _json_template(data, name_of(photo))
     return lambda name: data
 
 
-def _xml_template(data: bytes) -> Template:
+def _xml_template(data: bytes, photo_name: str) -> Template:
     """The bytes are edited in place, which keeps comments, namespaces and the encoding."""
 
     def refuse_entity(name: str, *_: object) -> None:
@@ -42,8 +43,13 @@ def _xml_template(data: bytes) -> Template:
     except (expat.ExpatError, LookupError, ValueError) as error:
         raise BadFile(f"not valid XML in UTF-8 or a declared 8-bit encoding: {error}") from error
 
+    # The first of each tag is the photo's, even if the photo has been renamed since.
+    first = {match[1]: match.start() for match in reversed(list(_XML_NAME.finditer(data)))}
+
     def follow(match: re.Match[bytes], name: str) -> bytes:
-        tag, old = match[1], match[2].removesuffix(b"]]>").strip().decode("latin-1")
+        tag, old = match[1], match[2].removesuffix(b"]]>").strip().decode(errors="replace")
+        if match.start() != first[tag] and old != photo_name:
+            return match[0]
         if suffix_of(old) not in SUFFIXES:
             if tag == b"path":
                 return match[0]
@@ -61,14 +67,14 @@ def _json_template(data: bytes, photo_name: str) -> Template:
             if "imageData" in value and isinstance(value.get("imagePath"), str):
                 # LabelMe would show the original that it embeds, not the copy.
                 return followed | {
-                    "imagePath": _renamed(value["imagePath"], name),
+                    "imagePath": renamed(value["imagePath"], name),
                     "imageData": None,
                 }
             return followed
         if isinstance(value, list):
             return [follow(item, name) for item in value]
         is_name = isinstance(value, str) and name_of(value.replace("\\", "/")) == photo_name
-        return _renamed(value, name) if is_name and "://" not in value else value
+        return renamed(value, name) if is_name and "://" not in value else value
 
     document = parse_json(data)
     try:
@@ -78,7 +84,7 @@ def _json_template(data: bytes, photo_name: str) -> Template:
     return lambda name: data if names_nothing else json.dumps(follow(document, name)).encode()
 
 
-def _renamed(path: str, name: str) -> str:
+def renamed(path: str, name: str) -> str:
     """An absolute path would lead back to the originals."""
     path = path.replace("\\", "/")
     return name if path.startswith("/") or ":" in path[:2] else path[: path.rfind("/") + 1] + name

@@ -10,8 +10,9 @@ from ..errors import NoUsableImage
 from ..files import StrPath
 from .paths import folder_of, name_of, stem_of, suffix_of
 from .roles import Dataset
-from .words import LABELS, PHOTOS, kind_of_path
+from .words import PHOTOS, kind_of_path
 
+_LAYOUTS = {("labels", ".txt"): "YOLO", ("annotations", ".xml"): "Pascal VOC"}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xml")
 _TABLES_SNIFFED, _BYTES_SNIFFED = 200, 1 << 16
 
@@ -40,7 +41,7 @@ def overview(dataset: Dataset) -> Overview:
     return Overview(
         layouts=_layouts(dataset),
         held_out=len(dataset.held_out),
-        labels=len(dataset.labels.keys() - dataset.masks.keys()),
+        labels=len(dataset.labels),
         masks=len(dataset.masks),
         indexes=len(dataset.indexes),
         absent_entries=sum(index.absent for index in dataset.indexes),
@@ -52,12 +53,12 @@ def overview(dataset: Dataset) -> Overview:
 def _layouts(dataset: Dataset) -> list[str]:
     layouts = [index.layout for index in dataset.indexes]
     texts = (label for label in dataset.labels if label not in dataset.masks)
-    for kind, suffix in sorted(
-        {(kind_of_path(folder_of(t)) == LABELS, suffix_of(t)) for t in texts}
-    ):
-        by_suffix = {".txt": "YOLO", ".xml": "Pascal VOC"} if kind else {}
-        layouts.append(by_suffix.get(suffix, "label files"))
-    if not layouts and dataset.masks:
+    for folder, suffix in sorted({(folder_of(text), suffix_of(text)) for text in texts}):
+        names = folder.lower().split("/")
+        layouts.append(
+            next(filter(None, (_LAYOUTS.get((n, suffix)) for n in names)), "label files")
+        )
+    if dataset.masks and set(layouts) <= {"label files"}:
         layouts.append("masks")
     folders = {folder_of(photo) for photo in dataset.photos}
     if not layouts and len(folders) > 1 and any(kind_of_path(f) != PHOTOS for f in folders):
@@ -90,7 +91,7 @@ def check_has_photos(dataset: Dataset, source: StrPath) -> None:
     reason = "it has no file with an image suffix"
     if dataset.held_out:
         why = next(iter(dataset.held_out.values()))
-        reason = f"every photo is held out ({why}); --plain takes them all, without labels"
+        reason = f"every photo is held out ({why}); --exclude an index by its path to overrule it"
     elif dataset.unselected:
         reason = "--exclude or --files-from leaves none"
     elif dataset.masks:
@@ -106,8 +107,13 @@ def label_warnings(dataset: Dataset) -> list[str]:
             f"{len(alone):,} mask(s), such as {alone[0]}, match no photo by name and are "
             "carried over once"
         )
+    stems = set(map(stem_of, dataset.photos)) if dataset.others else set()
+    if namesakes := [path for path in dataset.others if stem_of(path) in stems]:
+        warnings.append(
+            f"{len(namesakes):,} file(s), such as {namesakes[0]}, are named after photos but are "
+            "not labels of a known kind or in a known place, so they are not copied"
+        )
     tables = [path for path in dataset.others if suffix_of(path) in _TABLE_SUFFIXES]
-    stems = set(map(stem_of, dataset.photos)) if tables else set()
     tables = sorted(tables, key=lambda path: path.count("/"))[:_TABLES_SNIFFED]
     listing = [path for path in tables if _names_any(f"{dataset.listing.root}/{path}", stems)]
     listing += [path for path in dataset.others if name_of(path) == "metadata.parquet"]

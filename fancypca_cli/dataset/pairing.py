@@ -1,15 +1,17 @@
 """Find the photo that a label or a mask belongs to, by its stem and its place."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 from .listing import Listing
 from .paths import folder_of, name_of, stem_of
-from .words import LABELS, kind_of_path, place_of
+from .words import LABELS, kind_of_path, place_of, words_of
 
 # Cityscapes and others end a photo's stem with a word that its masks replace with their own.
 _PHOTO_ENDING = re.compile(r"_(?:leftImg8bit|image|img|rgb|sat)$")
 _SEPARATOR = re.compile(r"[_.-]")
+_MASKS_TRIED, _MOST_NAMESAKES = 5, 20
 
 
 class Partners:
@@ -62,6 +64,62 @@ class Partners:
             return []
         photos = next(filter(None, map(self._by_stem.get, stems)), [])
         return photos if len(photos) == 1 else []
+
+
+class Namesakes:
+    """For a folder whose name says nothing: the nearest folder that has the same stems."""
+
+    def __init__(self, pictures: list[str]) -> None:
+        self._by_stem: dict[str, list[str]] = {}
+        for picture in pictures:
+            self._by_stem.setdefault(_PHOTO_ENDING.sub("", stem_of(picture)), []).append(picture)
+        self._near = cache(self._by_neighbourhood)
+
+    def _by_neighbourhood(self, stem: str) -> dict[str, list[str]]:
+        """Keys are a folder's name, its parent's path with a slash, or "" for all."""
+        near = {"": self._by_stem.get(stem, [])}
+        for picture in near[""]:
+            for key in filter(None, _neighbourhoods(folder_of(picture))):
+                near.setdefault(key, []).append(picture)
+        return near
+
+    def pair(
+        self, masks: list[str], accept: Callable[[list[tuple[str, str]]], bool]
+    ) -> dict[str, list[str]]:
+        """Give the masks of one folder their photos, if most find one in an acceptable folder."""
+        home = folder_of(masks[0])
+        groups = (
+            self._near(stem).get(key, [])
+            for mask in masks[:_MASKS_TRIED]
+            for stem in _stems(stem_of(mask))
+            for key in (*_neighbourhoods(home), "")
+        )
+        # A stem that is everywhere, as those of video frames are, points nowhere.
+        folders = {folder_of(p) for group in groups if len(group) <= _MOST_NAMESAKES for p in group}
+        for folder in sorted(folders - {home}, key=lambda folder: _distance(home, folder)):
+            first = ((mask, self._in_folder(mask, folder)) for mask in masks[:_MASKS_TRIED])
+            pairs = [(mask, photos[0]) for mask, photos in first if photos]
+            if 2 * len(pairs) > len(masks[:_MASKS_TRIED]) and accept(pairs):
+                return {mask: self._in_folder(mask, folder) for mask in masks}
+        return {}
+
+    def _in_folder(self, mask: str, folder: str) -> list[str]:
+        for stem in _stems(stem_of(mask)):
+            nearby = min(
+                (self._near(stem).get(key, []) for key in _neighbourhoods(folder)), key=len
+            )
+            if photos := [photo for photo in nearby if folder_of(photo) == folder]:
+                return photos
+        return []
+
+
+def _neighbourhoods(folder: str) -> tuple[str, str]:
+    return name_of(folder), f"{folder_of(folder)}/"
+
+
+def _distance(one: str, other: str) -> tuple[int, str]:
+    parts = [{*folder.split("/"), *words_of(folder)} for folder in (one, other)]
+    return len(parts[0] ^ parts[1]), other
 
 
 def shared_stem(photo: str, label: str) -> str:

@@ -2,6 +2,7 @@
 
 import fnmatch
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
 
@@ -35,6 +36,13 @@ def upwards(path: str) -> Iterator[str]:
         yield path
         path = folder_of(path)
     yield ""
+
+
+def by_folder(paths: Iterable[str]) -> dict[str, list[str]]:
+    folders = defaultdict(list)
+    for path in paths:
+        folders[folder_of(path)].append(path)
+    return folders
 
 
 def with_parents(paths: Iterable[str]) -> set[str]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -17,11 +18,11 @@ from .pairing import Partners, shared_stem
 from .paths import folder_of, glob_matcher, name_of, stem_of, suffix_of, upwards, with_parents
 from .selection import listed_files
 from .splits import held_out_folders
-from .words import HELD_OUT, split_of, split_of_path
+from .words import HELD_OUT, LABELS, kind_of_path, split_of, split_of_path
 
 _DOCUMENT = re.compile(
-    r"(readme|licen[cs]e|copying)([._-].*)?|_?(classes|class_names|labels|labelmap)\.txt"
-    r"|.*\.(names|labels)",
+    r"(readme|licen[cs]e|copying)([._-].*)?|.*\.(names|labels)"
+    r"|_?(classes|class_names|labels|labelmap|wnids)\.txt|class_dict\.csv",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -73,43 +74,49 @@ def find_dataset(source: StrPath, options: Options, *, with_indexes: bool = True
 
 
 def _guess_roles(dataset: Dataset, options: Options, with_indexes: bool) -> None:
-    listing, excluded = dataset.listing, glob_matcher(options.exclude)
+    listing = dataset.listing
     partners = cache(lambda: Partners(listing.pictures, listing))  # plain folders never need it
-    unpaired = []
-    for path in listing.others:
-        if (
-            suffix_of(path) in SIDECAR_SUFFIXES
-            and with_indexes
-            and (photos := partners().of_label(path))
-        ):
-            dataset.labels[path] = list(photos)
-        elif _DOCUMENT.fullmatch(name_of(path)):
-            dataset.documents.append(path)
-        else:
-            unpaired.append(path)
-    unreadable: list[Failure] = []
-    if with_indexes:
-        dataset.indexes, unreadable = read_indexes(unpaired, listing)
-    dataset.failures += unreadable
+    unreadable = _read_texts(dataset, options, partners) if with_indexes else []
+
+    def add_masks(found: Iterable[masks.Found]) -> None:
+        for mask, photos, reason in found:
+            dataset.masks[mask], dataset.labels[mask] = reason, list(photos)
 
     indexed = {photo for index in dataset.indexes for photo in index.photos}
-    for mask, photos, reason in (
-        *masks.masks_in_folders(listing, indexed, partners),
-        *masks.masks_beside(listing.pictures, partners),
-        *((m, p, f"named in {i.path}") for i in dataset.indexes for m, p in i.masks.items()),
-    ):
-        dataset.masks[mask], dataset.labels[mask] = reason, list(photos)
+    add_masks(masks.masks_in_folders(listing, indexed, partners))
+    add_masks(masks.masks_beside(listing.pictures, partners))
+    for index in dataset.indexes:
+        add_masks((mask, photos, f"named in {index.path}") for mask, photos in index.masks.items())
+        dataset.labels |= index.labels
+    rest = [picture for picture in listing.pictures if picture not in dataset.masks]
+    by_look = masks.masks_by_look(listing.root, rest, options.max_pixels)
+    add_masks(found for found in by_look if found[0] not in indexed)
 
     _hold_out(dataset)
     for path, cause in unreadable:
-        if (
-            split_of(stem_of(path)) in HELD_OUT
-            and not excluded(path)
-            and not _has_split_folder(dataset, path)
-        ):
+        if split_of(stem_of(path)) in HELD_OUT and not _has_split_folder(dataset, path):
             raise FancyPCAError(
-                f"{path}: {cause}. It may name held-out photos, so fix it or --exclude it"
+                f"{path}: {cause}. It may name held-out photos, so fix it or pass --exclude {path}"
             )
+
+
+def _read_texts(
+    dataset: Dataset, options: Options, partners: Callable[[], Partners]
+) -> list[Failure]:
+    """Sort the files that are not pictures, and return the indexes that cannot be read."""
+    unpaired = []
+    for path in dataset.listing.others:
+        suffix, in_label_folder = suffix_of(path), kind_of_path(folder_of(path)) == LABELS
+        may_be_label = suffix in SIDECAR_SUFFIXES or (in_label_folder and not suffix)
+        if may_be_label and (photos := partners().of_label(path)):
+            dataset.labels[path] = list(photos)
+        elif _DOCUMENT.fullmatch(name_of(path)):
+            dataset.documents.append(path)
+        elif path not in options.exclude:  # only by its own name can an index be overruled
+            unpaired.append(path)
+    dataset.indexes, unreadable = read_indexes(unpaired, dataset.listing)
+    dataset.failures += unreadable
+    return unreadable
 
 
 def _has_split_folder(dataset: Dataset, index: str) -> bool:

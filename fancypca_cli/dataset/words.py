@@ -12,7 +12,7 @@ _MIXED_SPLITS = ("trainval", "trainvaltest", "trainaug")
 
 PHOTOS, LABELS = "photos", "labels"
 _PHOTO_NAMES = "images image imgs img imgdir photos jpegimages pngimages leftimgbit rightimgbit"
-_LABEL_NAMES = "masks mask labels label annotations annotation anndir trimaps pedmasks"
+_LABEL_NAMES = "masks mask labels label annotations annotation ann anndir labeltxt trimaps pedmasks"
 _LABEL_NAMES += " gt gts gtfine gtcoarse groundtruth"
 _KINDS = dict.fromkeys(_PHOTO_NAMES.split(), PHOTOS) | dict.fromkeys(_LABEL_NAMES.split(), LABELS)
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_]+")

@@ -26,6 +26,6 @@ def read_indexes(paths: list[str], listing: Listing) -> tuple[list[Index], list[
             except BadFile as error:
                 failures.append(Failure(path, str(error)))
     found = [indexes[path] for path in sorted(indexes)]
-    for index in found:
-        index.relate(found)
+    for format in {type(index) for index in found}:
+        format.relate([index for index in found if type(index) is format])
     return found, failures

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from ...files import MEGABYTE
 from ..paths import name_of, stem_of
@@ -36,6 +36,7 @@ class Index(ABC):
     training: list[str] = field(default_factory=list)
     held_out: list[str] = field(default_factory=list)
     masks: dict[str, list[str]] = field(default_factory=dict)  # mask: its photos
+    labels: dict[str, list[str]] = field(default_factory=dict)  # label file: its photos
     absent: int = 0  # entries that name no picture in SOURCE
     warnings: list[str] = field(default_factory=list)
 
@@ -46,8 +47,9 @@ class Index(ABC):
         elif split in HELD_OUT:
             self.held_out += photos
 
-    def relate(self, indexes: Sequence["Index"]) -> None:  # noqa: B027
-        """Learn what must agree between files, once all have been read."""
+    @classmethod  # noqa: B027
+    def relate(cls, indexes: Sequence[Self]) -> None:
+        """Settle what must agree between the files of one format, once all have been read."""
 
     @abstractmethod
     def rewrite(self, data: bytes, outputs: Outputs) -> Iterable[bytes]:

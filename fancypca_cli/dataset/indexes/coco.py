@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from ...errors import BadFile
 from ...files import parse_json
-from ..paths import stem_of
+from ..labels import renamed
+from ..paths import name_of, stem_of
 from ..words import split_of
 from .base import Index, Outputs, Reference
 from .locator import Locator
@@ -23,12 +24,13 @@ class Coco(Index):
     image_stride: int = 1
     annotation_stride: int = 1
 
-    def relate(self, indexes: Sequence[Index]) -> None:
+    @classmethod
+    def relate(cls, indexes: Sequence[Self]) -> None:
         """With one stride for all files, a copy has the same id in each and shares it with none."""
-        for other in indexes:
-            if isinstance(other, Coco):
-                self.image_stride = max(self.image_stride, other.image_stride)
-                self.annotation_stride = max(self.annotation_stride, other.annotation_stride)
+        images = max(index.image_stride for index in indexes)
+        annotations = max(index.annotation_stride for index in indexes)
+        for index in indexes:
+            index.image_stride, index.annotation_stride = images, annotations
 
     def rewrite(self, data: bytes, outputs: Outputs) -> Iterable[bytes]:
         document = parse_json(data)
@@ -68,7 +70,10 @@ class Coco(Index):
     def _images(self, image: Entry, outputs: Outputs) -> Iterator[str]:
         for copy, name in self._names(image, outputs).items():
             own_id = _id_of_copy(image["id"], copy, self.image_stride)
-            yield json.dumps(image | {"id": own_id, "file_name": name})
+            own = {"id": own_id, "file_name": name}
+            if copy and isinstance(image.get("path"), str):  # some tools load by this one
+                own["path"] = renamed(image["path"], name_of(name))
+            yield json.dumps(image | own)
 
     def _annotations(self, entry: Entry, copies: Iterable[int], outputs: Outputs) -> Iterator[str]:
         """The outline is most of the text and the same in every copy, so it is encoded once."""
@@ -97,8 +102,8 @@ def read(path: str, locator: Locator) -> Index | None:
     if not (isinstance(document, dict) and isinstance(document.get("images"), list)):
         return None
     images, annotations = document["images"], document.get("annotations") or []
-    _check(images, "images", {"id": (int, str), "file_name": (str,)})
-    _check(annotations, "annotations", {"image_id": (int, str)})
+    _check(images, "images", {"id": (int, float, str), "file_name": (str,)})
+    _check(annotations, "annotations", {"image_id": (int, float, str)})
 
     index = Coco(path, "COCO", image_stride=_stride(images), annotation_stride=_stride(annotations))
     index.references = locator.locate((image["file_name"] for image in images), path)
@@ -144,14 +149,19 @@ def _check(entries: Any, name: str, keys: dict[str, tuple[type, ...]]) -> None:
 
 def _stride(entries: list[Entry]) -> int:
     """The first power of ten above every id, so that the source's id can be read off a copy's."""
-    ids = [entry["id"] for entry in entries if type(entry.get("id")) is int]
+    ids = [int(entry["id"]) for entry in entries if _is_number(entry.get("id"))]
     return int(10 ** len(str(max([0, *ids]) - min([0, *ids]))))
+
+
+def _is_number(value: object) -> bool:
+    """A table exported through pandas has ids such as 12.0."""
+    return isinstance(value, int) or (isinstance(value, float) and value.is_integer())
 
 
 def _id_of_copy(source_id: Any, copy: int, stride: int) -> Any:
     if not copy:
         return source_id
-    return source_id + copy * stride if isinstance(source_id, int) else f"{source_id}_pca{copy}"
+    return source_id + copy * stride if _is_number(source_id) else f"{source_id}_pca{copy}"
 
 
 def _array(texts: Iterable[str]) -> Iterator[str]:

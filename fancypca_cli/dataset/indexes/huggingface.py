@@ -10,7 +10,7 @@ from typing import Any
 
 from ...errors import BadFile
 from ...files import decode_text, encode_text, parse_json
-from ..paths import name_of, suffix_of
+from ..paths import folder_of, is_within, name_of, suffix_of
 from ..words import words_of
 from .base import Index, Outputs, Reference
 from .locator import Locator
@@ -57,13 +57,16 @@ def read(path: str, locator: Locator) -> Index | None:
     header, rows = _parse(path, data)
     columns = [key for key, title in header.items() if f"_{title}".endswith("_file_name")]
     if not columns:
+        if any(title.endswith("file_names") for title in header.values()):
+            return None  # several images a row, which is left to the warning about tables
         raise BadFile("has no file_name column; a CSV needs commas, and its header on line 1")
     masks = [column for column in columns if _MASK_WORDS & {*words_of(header[column])}]
     columns.sort(key=lambda column: (column in masks, header[column] != "file_name"))
 
     index = Metadata(path, "Hugging Face", columns=columns)
     names = (_file_in(row, column) for row in rows for column in columns)
-    index.references = locator.locate(filter(None, names), path)
+    located = locator.locate(filter(None, names), path).items()
+    index.references = {n: found for n, found in located if is_within(found.path, folder_of(path))}
     for row in rows:
         photo = index.references.get(_file_in(row, columns[0]))
         index.absent += photo is None
@@ -85,6 +88,7 @@ def _parse(path: str, data: bytes) -> tuple[Row, list[Row]]:
         lines = enumerate(text.replace("\r", "\n").split("\n"), 1)
         rows = [_json_row(number, line) for number, line in lines if line.strip()]
         return {key: key for row in rows for key in row}, rows
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     reader = csv.reader(io.StringIO(text, newline=""), strict=True)
     try:
         header, *rows = (dict(enumerate(cells)) for cells in reader if "".join(cells).strip())

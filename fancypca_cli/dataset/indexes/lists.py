@@ -7,19 +7,23 @@ from dataclasses import dataclass, field
 
 from ...files import decode_text, encode_text
 from ...images.opening import SUFFIXES
-from ..paths import folder_of, stem_of, suffix_of
-from ..words import LABELS, kind_of_path, names_a_split, split_of
+from ..listing import SIDECAR_SUFFIXES
+from ..masks import is_jpeg
+from ..paths import by_folder, folder_of, join, name_of, stem_of, suffix_of, upwards
+from ..words import LABELS, kind_of_path, names_a_split, other_words, split_of
 from .base import Index, Outputs, Reference
 from .locator import Locator
 
 _COLUMN = re.compile(r"[^\s,;]+")
 _MOST_WORDS_IN_A_NAME = 20
+_LIST_WORDS = {"list", "set", "split", "files", "images", "ids", "names", "fold", "aug"}
 
 
 @dataclass
 class ListFile(Index):
     references: dict[str, Reference] = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)  # line: the name that it starts with
+    unchanged: set[str] = field(default_factory=set)  # comments, and lines that name a folder
 
     def rewrite(self, data: bytes, outputs: Outputs) -> Iterable[bytes]:
         lines = _lines(data)
@@ -28,20 +32,18 @@ class ListFile(Index):
         return (encode_text(f"{copy}\n") for line in lines for copy in self._copies(line, outputs))
 
     def _copies(self, line: str, outputs: Outputs) -> list[str]:
+        if line in self.unchanged:
+            return [line]
         name = self.names.get(line, "")
-        if name not in self.references:
-            return []
         rest = line[len(name) :]
-        files = {
-            c: self.references[c].names(outputs) for c in _files_in(rest) if c in self.references
-        }
-
-        def other_columns(copy: int) -> str:
-            spelled = {column: names.get(copy) or names.get(0) for column, names in files.items()}
-            return _COLUMN.sub(lambda column: spelled.get(column[0]) or column[0], rest)
-
-        copies = self.references[name].names(outputs)
-        return [spelled + other_columns(copy) for copy, spelled in copies.items()]
+        found = {file: self.references.get(file) for file in [name, *_files_in(rest)]}
+        files = {file: at.names(outputs) if at else {} for file, at in found.items()}
+        copies = []
+        for copy, spelled in files[name].items():
+            own = {file: names.get(copy) or names.get(0, "") for file, names in files.items()}
+            if all(own.values()):
+                copies.append(spelled + _replace_columns(rest, own))
+        return copies
 
 
 def read(path: str, locator: Locator) -> Index | None:
@@ -50,32 +52,76 @@ def read(path: str, locator: Locator) -> Index | None:
     if not (declared or names_a_split(stem_of(path))):
         return None
 
+    lines = _lines(locator.read(path))
+    index = ListFile(path, "Pascal VOC" if in_voc else "list files")
+    index.names = {line: _leading_name(line, locator) for line in lines}
+    index.references = _locate_photos(index, locator)
+    # Class ids in `val_labels.txt` can look just like stems.
+    is_plausible = _LIST_WORDS.issuperset(other_words(stem_of(path))) or any(
+        found.with_suffix or found.prefix for found in index.references.values()
+    )
+    if not (declared or (index.references and is_plausible)):
+        return None
+
+    split = locator.list_splits.get(path) or split_of(stem_of(path))
+    named = {line: index.references.get(name) for line, name in index.names.items()}
+    index.add([found.path for found in named.values() if found], split)
+    if not index.references:
+        _take_folders(index, locator, split)
+    _take_further_columns(index, locator, split)
+    index.unchanged.update(line for line in lines if line[0] == "#" and not named[line])
+    index.absent = sum(not named[line] and line not in index.unchanged for line in lines)
+    if lines and not index.photos:
+        index.warnings.append(f"{path} names no image in SOURCE; its first line is {lines[0][:80]}")
+    return index
+
+
+def _locate(names: Iterable[str], path: str, locator: Locator) -> dict[str, Reference]:
     def from_the_list(folder: str) -> str:
         """Ultralytics starts from the list's folder only when a path starts with `./`."""
         relative = posixpath.relpath(f"/{folder}", f"/{folder_of(path)}")
         return "." if relative == "." else f"./{relative}"
 
-    lines = _lines(locator.read(path))
-    index = ListFile(path, "Pascal VOC" if in_voc else "list files")
-    index.names = {line: _leading_name(line, locator) for line in lines}
-    further = [file for line, name in index.names.items() for file in _files_in(line[len(name) :])]
-    index.references = locator.locate(index.names.values(), path, from_the_list)
-    if not (declared or index.references):
-        return None
-    if any(kind_of_path(folder_of(found.path)) != LABELS for found in index.references.values()):
-        # A bare stem whose photo is missing must not find its mask.
-        index.references = {
-            name: found
-            for name, found in index.references.items()
-            if found.with_suffix or "/" in name or kind_of_path(folder_of(found.path)) != LABELS
-        }
+    return locator.locate(names, path, from_the_list)
 
-    named = [index.references.get(index.names[line]) for line in lines]
-    index.references |= locator.locate(further, path, from_the_list)
-    split = locator.list_splits.get(path) or split_of(stem_of(path))
-    index.add([found.path for found in named if found], split)
-    index.absent = named.count(None)
-    return index
+
+def _locate_photos(index: ListFile, locator: Locator) -> dict[str, Reference]:
+    """A bare stem whose photo is missing must not find its mask."""
+    found = _locate(index.names.values(), index.path, locator)
+    mask_like = {name for name, at in found.items() if kind_of_path(folder_of(at.path)) == LABELS}
+    if len(mask_like) == len(found):
+        return found
+    return {n: at for n, at in found.items() if n not in mask_like or at.with_suffix or "/" in n}
+
+
+def _take_folders(index: ListFile, locator: Locator, split: str | None) -> None:
+    """Lists of videos, as in DAVIS, name a folder of frames on each line."""
+    lines = set(index.names)
+    for folder, pictures in by_folder(locator.listing.pictures).items():
+        if name_of(folder) in lines and kind_of_path(folder) != LABELS:
+            index.unchanged.add(name_of(folder))
+            index.add(pictures, split)
+
+
+def _take_further_columns(index: ListFile, locator: Locator, split: str | None) -> None:
+    """These can name the photo's mask, its label file, or a second photo."""
+    further = {line: _files_in(line[len(name) :]) for line, name in index.names.items()}
+    files = [file for files in further.values() for file in files]
+    index.references |= _locate(files, index.path, locator)
+    for line, files in further.items():
+        photo = index.references.get(index.names[line])
+        photos = [photo.path] if photo else []
+        for file in files:
+            if picture := index.references.get(file) if suffix_of(file) in SUFFIXES else None:
+                if is_jpeg(picture.path) and kind_of_path(folder_of(picture.path)) != LABELS:
+                    index.add([picture.path], split)
+                else:
+                    index.masks.setdefault(picture.path, []).extend(photos)
+                continue
+            guesses = (join(up, file.lstrip("./")) for up in upwards(folder_of(index.path)))
+            if label := next(filter(locator.others.__contains__, guesses), None):
+                index.references[file] = Reference(label, file[: file.rfind("/") + 1], True)
+                index.labels.setdefault(label, []).extend(photos)
 
 
 def _lines(data: bytes) -> list[str]:
@@ -92,4 +138,12 @@ def _leading_name(line: str, locator: Locator) -> str:
 
 
 def _files_in(columns: str) -> list[str]:
-    return [column for column in _COLUMN.findall(columns) if suffix_of(column) in SUFFIXES]
+    suffixes = ((column, suffix_of(column)) for column in _COLUMN.findall(columns))
+    return [column for column, end in suffixes if end in SUFFIXES or end in SIDECAR_SUFFIXES]
+
+
+def _replace_columns(columns: str, replacements: dict[str, str]) -> str:
+    def replace(column: re.Match[str]) -> str:
+        return replacements.get(column[0], column[0]) if _files_in(column[0]) else column[0]
+
+    return _COLUMN.sub(replace, columns)

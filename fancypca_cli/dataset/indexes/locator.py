@@ -39,6 +39,10 @@ class Locator:
         }
 
     @cached_property
+    def others(self) -> set[str]:
+        return set(self.listing.others)
+
+    @cached_property
     def folders(self) -> set[str]:
         return with_parents(map(folder_of, self.pictures))
 
@@ -64,15 +68,16 @@ class Locator:
         """Return a reference for each name that is found.
 
         A folder that would not lead to the picture inside OUT is replaced by `respell` of the
-        true one. Doubtful matches count only if there are no others, since a missing `cat/1.jpg`
-        is not `dog/1.jpg`.
+        true one. Doubtful matches count only if there are no surer ones, since a missing
+        `cat/1.jpg` is not `dog/1.jpg`.
         """
-        sure: dict[str, Reference] = {}
-        doubtful: dict[str, Reference] = {}
+        tiers: list[dict[str, Reference]] = [{}, {}, {}]
         home = folder_of(index)
         for name in dict.fromkeys(names):
             written, stem, suffix = _parse(name)
-            path, is_sure = self._best(written, stem, suffix, index)
+            path, doubt = self._exact(written, stem + suffix, home) if suffix else None, 0
+            if path is None:
+                path, doubt = self._likeliest(written, stem, suffix, index)
             if path is None:
                 continue
             folder = folder_of(path)
@@ -80,48 +85,55 @@ class Locator:
             leads_there = tidy == "." or f"/{folder}".endswith(f"/{tidy}")
             if not (leads_there or posixpath.normpath(join(home, written)) == folder):
                 written = respell(folder) and respell(folder) + "/"
-            found = sure if is_sure else doubtful
-            found[name] = Reference(self.pictures[path], written, bool(suffix))
-        return sure or doubtful
+            tiers[doubt][name] = Reference(self.pictures[path], written, bool(suffix))
+        return next(filter(None, tiers), {})
 
-    def _best(self, written: str, stem: str, suffix: str, index: str) -> tuple[str | None, bool]:
-        home = folder_of(index)
-        for base in [*upwards(home), join(home, "images")] if suffix else []:
-            path = posixpath.normpath(join(base, written.lstrip("/") + stem + suffix))
-            if path in self.pictures:
-                return path, True
+    def _exact(self, written: str, name: str, home: str) -> str | None:
+        """From the index's folder or one above it, perhaps without another machine's folders."""
+        parts = written.strip("/").split("/")
+        for start in range(max(len(parts) - 1, 1)):
+            for base in [*upwards(home), join(home, "images")]:
+                path = posixpath.normpath(join(base, join("/".join(parts[start:]), name)))
+                if path in self.pictures:
+                    return path
+        return None
 
-        parent = name_of(written.rstrip("/").rstrip("."))
+    def _likeliest(
+        self, written: str, stem: str, suffix: str, index: str
+    ) -> tuple[str | None, int]:
+        """Return a picture of that name, and the doubt about it, from 0 to 2."""
+        home, parent = folder_of(index), name_of(written.rstrip("/").rstrip("."))
         in_parent = self._by_ending.get(f"{parent}/{stem}") if parent else None
-        candidates = in_parent or self._by_ending.get(stem, [])
-        said = split_of_path(written)
+        said = split_of_path(written) or split_of_path(home)
         candidates = [
             path
-            for path in candidates
+            for path in in_parent or self._by_ending.get(stem, [])
             if suffix.lower() in ("", suffix_of(path))
             and (not said or split_of_path(folder_of(path)) in (None, said))
         ]
         if not candidates:
-            return None, False
+            return None, 0
         split = said or split_of_path(index)
 
         def likelihood(path: str) -> tuple[int, ...]:
             folders = path.split("/")[:-1]
             return (
                 shared_depth(folders[::-1], written.split("/")[-2::-1]),
+                kind_of_path(folder_of(path)) != LABELS,
                 split_of_path(folder_of(path)) == split,
                 shared_depth(folders, home.split("/")),
-                kind_of_path(folder_of(path)) != LABELS,
                 suffix_of(path) != ".png",
             )
 
         path = max(candidates, key=likelihood) if candidates[1:] else candidates[0]
+        if in_parent or (not parent and folder_of(path) in (home, join(home, "images"))):
+            return path, 0
         in_its_split = not split or split_of_path(folder_of(path)) in (None, split)
-        return path, bool(in_parent) or (in_its_split and not parent)
+        return path, 1 if in_its_split and not parent else 2
 
 
 def _parse(name: str) -> tuple[str, str, str]:
     """Split a name into its folder, with the slash, its stem, and its image suffix if any."""
-    folder, slash, last = name.replace("\\", "/").rpartition("/")
+    folder, slash, last = name.strip().replace("\\", "/").rpartition("/")
     cut = len(stem_of(last)) if suffix_of(last) in SUFFIXES else len(last)
     return folder + slash, normalize("NFC", last[:cut]), last[cut:]

@@ -1,0 +1,17 @@
+"""How much of a picture is flat colour: nearly all of a mask, and little of a photo."""
+
+from typing import NamedTuple
+
+from .sample import rough_pixels
+
+
+class Flatness(NamedTuple):
+    shape: tuple[int, ...]
+    share: float  # of pixels that equal the one before them
+
+
+def flatness(data: bytes, max_pixels: int) -> Flatness:
+    pixels = rough_pixels(data, 0, max_pixels).pixels
+    line = pixels.reshape(-1, pixels.shape[2])
+    changes = int((line[1:] != line[:-1]).any(axis=1).sum())
+    return Flatness(pixels.shape[:2], 1 - changes / len(line))
