@@ -76,6 +76,8 @@ def write_atomically(path: str, chunks: Iterable[bytes | memoryview]) -> None:
 def check_replaceable(path: StrPath, kind: str, is_that_kind: Callable[[Path], bool]) -> None:
     """Refuse to write over anything but an empty file or an earlier file of the same kind."""
     target = Path(path)
+    if os.fspath(path).endswith(os.sep):
+        raise FancyPCAError(f"{path}: is a folder's name; give -o the name of a file")
     if target.exists() and not (
         target.is_file() and (target.stat().st_size == 0 or is_that_kind(target))
     ):
@@ -84,7 +86,7 @@ def check_replaceable(path: StrPath, kind: str, is_that_kind: Callable[[Path], b
 
 def save(path: StrPath, data: bytes) -> None:
     """Write one file that the user named, through a link if it is one."""
-    target = Path(path).resolve()
+    target = Path(os.path.realpath(path))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(str(target), [data])

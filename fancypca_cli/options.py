@@ -60,10 +60,11 @@ class Options:
                 object.__setattr__(self, name, (glob,))
         if isinstance(self.files_from, str):
             raise FancyPCAError("files_from takes a list of paths, not the name of a file")
-        check_range("--max-megapixels", self.max_megapixels, 1e-6)
+        check_range("--max-megapixels", self.max_megapixels, 1e-6, 1e6)
         check_range("--workers", self.workers, 1)
         if self.shard is not None:
             object.__setattr__(self, "shard", Shard(*self.shard))
+            check_range("the N of --shard I/N", self.shard.total, 1)
             check_range("the I of --shard I/N", self.shard.number, 1, self.shard.total)
 
     @property

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterator
+from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 from unicodedata import normalize
@@ -48,6 +49,7 @@ class Verdict(NamedTuple):
 
     to_write: tuple[int, ...]
     has_stale: bool
+    has_vanished: bool  # recorded files that are no longer there
     needs_overwrite: str | None  # the reason
     foreign: list[str]  # names that are taken by files which this source has no record of
 
@@ -153,6 +155,8 @@ def folded(name: str) -> str:
 
 def check_names(plan: Plan, disk_ignores_case: Callable[[], bool]) -> None:
     """Refuse two sources with one output name. Hashes find the suspects in little memory."""
+    if plan.options.shard:  # the two may fall to different shards
+        plan = Plan(plan.dataset, replace(plan.options, shard=None))
     hashes = np.fromiter(
         (hash(folded(n)) for j in plan.jobs() for n in j.outputs.values()), np.int64
     )
@@ -177,7 +181,7 @@ class Observed(NamedTuple):
 
     sha256: str | None  # None if it was not needed
     entries: dict[str, Entry]  # for every planned or recorded name
-    differing: Container[str] = ()  # text files whose bytes are not what they should be
+    differing: Container[str] = ()  # files whose bytes are not what they should be
     source_is_gone: bool = False
 
 
@@ -189,20 +193,27 @@ def reconcile(job: Job, known: dict[str, Row], now: Observed) -> Verdict:
         if entry is not Entry.NOTHING and (row is None or entry is not ours):
             foreign.append(name)
         elif row and entry is ours and "sha256" in row:  # else it is missing, or was in flight
-            changed = row["sha256"] != now.sha256 or name in now.differing
-            if not (changed or row.get("outdated")):
+            if not (why := _difference(job, copy, row, now)):
                 continue
             if job.kind in (Kind.PHOTO, Kind.PICTURE):
-                why = "has changed" if changed else "was copied with other settings"
                 reason = f"{job.source} {why}, so {name} would be replaced"
         to_write.append(copy)
 
-    stale = stale_names(job, known, now.source_is_gone)
-    for name in stale:
-        if now.entries[name] is not Entry.NOTHING:
-            why = "no longer exists" if now.source_is_gone else "now has fewer or other outputs"
-            reason = f"{job.source} {why}, so {name} would be removed"
-    return Verdict(tuple(to_write), bool(stale), reason, foreign)
+    present = {name: row for name, row in known.items() if now.entries[name] is not Entry.NOTHING}
+    if stale := stale_names(job, present, now.source_is_gone):
+        why = (
+            "no longer exists" if now.source_is_gone else "has a lower -n, or another role or name"
+        )
+        reason = f"{job.source} {why}, so {stale[-1]} would be removed"
+    return Verdict(tuple(to_write), bool(stale), len(present) < len(known), reason, foreign)
+
+
+def _difference(job: Job, copy: int, row: Row, now: Observed) -> str | None:
+    if row["sha256"] != now.sha256 or row["output"] in now.differing:
+        return "has changed"
+    if ("alpha" in row) != (job.kind is Kind.PHOTO and copy > 0):
+        return "was a photo and is now a mask, or the reverse"
+    return "was copied with other settings" if row.get("outdated") else None
 
 
 def stale_names(job: Job, known: dict[str, Row], source_is_gone: bool = True) -> list[str]:

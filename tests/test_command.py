@@ -56,6 +56,9 @@ def test_version():
         ("fit source --masks typo", "--masks typo matches no image"),
         ("fit source --files-from nowhere", "nowhere"),
         ("fit source -o source/cat/a.jpg/stats.json", "cannot write"),
+        ("fit source -o new/", "name of a file"),
+        (f"fit source -o {'x' * 300}", "too long"),
+        ("augment source -s imagenet -o -", "not a folder"),
         ("augment source", "--output"),
         ("augment source -o out", "`fancypca fit SOURCE -o stats.json`, or use -s imagenet"),
         ("augment source -o out -s source", "source: is a directory"),
@@ -276,3 +279,11 @@ def test_a_missing_extra_gives_the_install_command(source, out, module, more, ex
         f'pip install ".[{extra}]"'
         in subprocess.run(command, capture_output=True, text=True).stderr
     )
+
+
+def test_the_locale_changes_nothing(source, out, tmp_path):
+    build(source, "猫.jpg", {"train.txt": "猫.jpg"})
+    ascii_only = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
+    run_augment(source, out, env=os.environ | ascii_only)
+    run_augment(source, tmp_path / "usual")
+    assert tree(out) == tree(tmp_path / "usual")

@@ -223,3 +223,26 @@ def test_a_read_only_out(source, out):
     done = run_augment(source, out, code=2, preexec_fn=obey_permissions)
     assert f"cannot write to {out}: permission denied" in done.stderr
     assert not tree(out)
+
+
+def test_a_stop_gives_up_the_names_that_it_did_not_write(tmp_path, out):
+    small = build(tmp_path / "small", "a.png")
+    with start(*augmenting(small, out, "-n", 20_000)) as process:
+        wait_until((out / "a_pca1.png").exists)
+        process.terminate()
+    build(out, {"a_pca20000.png": "mine"})
+    assert "in the way" in run_augment(small, out, "-n", 20_000, code=2).stderr
+
+
+def test_a_source_that_goes_bad_after_a_kill_keeps_its_copies(tmp_path, out):
+    small = build(tmp_path / "small", "a.png", "b.png")
+    run_augment(small, out, "-n", 2000)
+    options = ["-n", 2000, "--seed", 1, "--overwrite", "-j", 1]
+    with start(*augmenting(small, out, *options)) as process:
+        wait_until(
+            lambda: not (out / MANIFEST).exists() and b"writing" in (out / JOURNAL).read_bytes()
+        )
+        process.kill()
+    build(small, {"a.png": "broken"})
+    run_augment(small, out, *options, code=1)
+    assert len(list(out.glob("a_pca*.png"))) == 2000

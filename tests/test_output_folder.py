@@ -245,3 +245,50 @@ def test_a_version_1_folder_is_still_known(source, out):
         in run_augment(released / "source-1", out, "-s", released / "stats-1.json").stderr
     )
     assert tree(out) == tree(released / "out-1")
+
+
+def test_a_picture_whose_role_changes_is_written_again(source, out):
+    build(source, "pics/a.jpg", "cut/a.png")
+    run_augment(source, out, "--alpha-scale", 1)
+    options = ["--alpha-scale", 1, "--masks", "cut"]
+    check_refused(source, out, "now a mask", *options)
+    run_augment(source, out, *options, "--overwrite")
+    assert (out / "cut" / "a_pca1.png").read_bytes() == (source / "cut" / "a.png").read_bytes()
+
+
+def test_the_name_of_a_deleted_copy_can_pass_to_a_new_source(source, out):
+    run_augment(build(source, "a.png"), out, "--format", "png")
+    (source / "a.png").rename(source / "a.jpg")
+    (out / "a_pca1.png").unlink()
+    run_augment(source, out, "--format", "png")
+    check_equals_a_fresh_run(source, out, "--format", "png")
+
+
+def test_the_manifest_names_no_absent_file(photos, done):
+    for name in "cat/b_pca1.png", "dog/c_pca2.jpg":
+        (done / name).unlink()
+    build(photos, {"cat/b.png": "broken"})
+    run_augment(photos, done, "-n", 2, "--skip-bad", "--exclude", "dog", "--overwrite")
+    assert {row["output"] for row in rows(done)} == names(done)
+
+
+def test_overwrite_replaces_an_empty_copy(photos, done):
+    (done / "dog" / "c_pca1.jpg").write_bytes(b"")
+    run_augment(photos, done, "-n", 2, "--overwrite")
+    check_equals_a_fresh_run(photos, done, "-n", 2)
+
+
+def test_out_is_resolved_as_the_disk_resolves_it(source, tmp_path):
+    before = tree(build(source, "images/a.jpg", {"labels/a.txt": ""}))
+    (tmp_path / "far" / "deep").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("far/deep")
+    run_augment(source, tmp_path / "link" / ".." / "source")
+    assert (tmp_path / "far" / "source" / MANIFEST).exists()
+    run_augment(source, source / "labels", code=2)
+    assert tree(source) == before
+
+
+def test_a_shard_sees_a_clash_with_another_shard(source, out):
+    build(source, "d.jpg", "d.png")
+    for shard in "1/2", "2/2":
+        check_refused(source, out, "both be written", "--format", "png", "--shard", shard)

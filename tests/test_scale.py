@@ -17,8 +17,10 @@ from helpers import (
     augmenting,
     build,
     mask,
+    photo,
     run,
     run_augment,
+    save,
     start,
     tree,
     wait_until,
@@ -148,6 +150,7 @@ def test_merge_of_folders(photos, tmp_path):
         ("merge 1 2", "missing shard 3/3"),
         ("merge 1 2 3 2", "shard 2/3 is given twice"),
         ("merge 1 2 foreign", "missing shard 3/3"),
+        ("merge 1 2 3 whole", "already the merge"),
         ("merge whole whole", "given twice"),
         ("merge whole small", "size 256 and small has size 8"),
         ("show 1", "fancypca merge"),
@@ -207,3 +210,24 @@ def test_workers_that_cannot_see_source(photos, out, tmp_path):
             "/proc/self/cwd/source", out, "--scheduler", address, cwd=tmp_path, code=2
         )
     assert "cannot see /proc/self/cwd/source" in done.stderr
+
+
+def test_dask_workers_stop_with_their_client(source, out, tmp_path):
+    save(source / "a.png", photo(size=(300, 300)))
+    with dask_cluster(tmp_path, 1) as (address, _):
+        with start(*augmenting(source, out, "-n", 3000, "--scheduler", address)) as job:
+            wait_until((out / "a_pca1.png").exists)
+            job.kill()
+        run("fit", source, "-o", "-", "--scheduler", address)  # waits for the one worker
+    assert len(os.listdir(out)) < 3000
+
+
+def test_a_cluster_that_loses_all_its_workers(source, out, tmp_path):
+    save(source / "a.png", photo(size=(300, 300)))
+    with (
+        dask_cluster(tmp_path, 1) as (address, [worker]),
+        start(*augmenting(source, out, "-n", 3000, "--scheduler", address)) as job,
+    ):
+        wait_until((out / "a_pca1.png").exists)
+        worker.kill()
+        assert (job.wait(), job.stderr.read().count("\n")) == (2, 1)

@@ -37,6 +37,7 @@ def _file_list(context: click.Context, parameter: click.Parameter, file: BinaryI
         return None
     from ..dataset.selection import read_file_list
 
+    context.meta["list"] = file.name
     try:
         return read_file_list(file)
     except BadFile as error:
@@ -147,7 +148,9 @@ def fit(source: str, output: str, as_json: bool, quiet: bool, **options: Any) ->
 @_option("-o", "--output", required=True, metavar="OUT", help="The folder to write.")
 @_stats
 @_option("-n", "--copies", default=AugmentOptions.copies, help="Copies of each image.")
-@_option("--alpha-scale", default=AugmentOptions.alpha_scale, help="Deviation of the draws.")
+@_option(
+    "--alpha-scale", default=AugmentOptions.alpha_scale, help="The strength; 0.1 is the paper's."
+)
 @_seed
 @_option(
     "--method",
@@ -180,7 +183,7 @@ def augment(
     from ..jobs.augment import run_augment
 
     settings = AugmentOptions(progress=not quiet, **options)
-    if stats == "-" and settings.files_from == []:
+    if stats == "-" and click.get_current_context().meta.get("list") == "<stdin>":
         raise FancyPCAError("--stats and --files-from cannot both read stdin; give one a file")
     summary = run_augment(source, output, stats, settings)
     if summary.folders and not as_json:

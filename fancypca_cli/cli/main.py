@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from ..errors import FancyPCAError
+from ..errors import FancyPCAError, cause_of
 from .commands import fancypca
 from .messages import say, say_failures
 
@@ -27,6 +27,10 @@ def _stop(number: int, frame: FrameType | None) -> NoReturn:
 
 
 def main() -> NoReturn:
+    if sys.getfilesystemencoding() != "utf-8":  # or names would not match those in indexes
+        os.execv(
+            sys.executable, [sys.executable, "-X", "utf8", "-m", "fancypca_cli", *sys.argv[1:]]
+        )
     # There is a worker on every CPU already, and idle BLAS threads slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # imports and indexes make many objects, and almost no cycles
@@ -45,6 +49,9 @@ def main() -> NoReturn:
     except FancyPCAError as error:
         say_failures(error.failures)
         say(f"error: {error}")
+        code = COULD_NOT_GO_ON
+    except OSError as error:
+        say(f"error: {f'{error.filename}: ' if error.filename else ''}{cause_of(error)}")
         code = COULD_NOT_GO_ON
     except _Stopped as stopped:
         say("stopped; the same command finishes the job")

@@ -1,8 +1,10 @@
 """Walk SOURCE."""
 
 import os
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from ..errors import Failure, FancyPCAError, cause_of
 from ..files import StrPath
@@ -23,6 +25,7 @@ class Listing:
     others: list[str] = field(default_factory=list)
     links: dict[str, str] = field(default_factory=dict)  # to folders inside SOURCE
     trees: dict[str, str] = field(default_factory=dict)  # SOURCE and followed links: real path
+    output_folders: int = 0
     failures: list[Failure] = field(default_factory=list)
 
     def spellings(self, path: str) -> Iterator[str]:
@@ -34,11 +37,12 @@ class Listing:
 
 
 def list_source(source: StrPath, advance: Advance) -> Listing:
-    path = os.path.abspath(source)
+    # Only the disk knows where `link/..` leads.
+    path = os.path.realpath(source) if ".." in Path(source).parts else os.path.abspath(source)
     if os.path.isfile(path):
         return _list_one(path)
-    if not os.path.isdir(path):
-        raise FancyPCAError(f"{source}: no such folder or image")
+    if not os.path.isdir(source):
+        raise FancyPCAError(f"{source or 'SOURCE'}: no such folder or image")
 
     listing = Listing(path, trees={"": os.path.realpath(path)})
     pending = [""]
@@ -52,6 +56,8 @@ def list_source(source: StrPath, advance: Advance) -> Listing:
             listing.failures.append(Failure(folder, f"cannot list the folder: {cause_of(error)}"))
     if DEFAULT_PREVIEW in listing.pictures and is_preview(os.path.join(path, DEFAULT_PREVIEW)):
         listing.pictures.remove(DEFAULT_PREVIEW)
+    if sys.getfilesystemencoding() != "utf-8" and not all(map(str.isascii, listing.pictures)):
+        raise FancyPCAError("file names are not being read as UTF-8; set PYTHONUTF8=1")
     listing.pictures.sort()
     listing.others.sort()
     listing.links = dict(sorted(listing.links.items()))
@@ -76,6 +82,7 @@ def _list_folder(listing: Listing, folder: str, advance: Advance) -> list[str]:
                 advance(10_000)
             if name[0] in "._f":  # one cheap test in front of three
                 if marks_output(name) and folder:
+                    listing.output_folders += 1
                     return []
                 if _is_hidden(name) or marks_output(name):
                     continue

@@ -38,6 +38,7 @@ class FolderRole(NamedTuple):
 
 def overview(dataset: Dataset) -> Overview:
     suffixes = Counter(suffix_of(path) or "(no suffix)" for path in dataset.others)
+    suffixes += Counter({"(earlier output folder)": dataset.listing.output_folders})
     return Overview(
         layouts=_layouts(dataset),
         held_out=len(dataset.held_out),

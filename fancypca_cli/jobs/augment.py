@@ -19,7 +19,7 @@ from ..errors import BadFile, Failure, FancyPCAError, FilesFailed, NoUsableImage
 from ..files import StrPath, read_file
 from ..options import AugmentOptions
 from ..output import rows
-from ..output.folder import OutputFolder
+from ..output.folder import Entry
 from ..output.journal import Journal, open_journal
 from ..pca.shift import Basis
 from ..pca.stats import Stats
@@ -27,7 +27,7 @@ from ..plan import Job, Kind, Plan
 from ..workers import start_workers
 from ..workers.batches import Workers
 from .statistics import PER_IMAGE, StatsSource, resolve_stats, weakness
-from .survey import Survey, check_places, estimate_bytes, survey
+from .survey import Survey, estimate_bytes, output_folder, survey
 from .tasks import Tasks
 
 
@@ -74,8 +74,7 @@ def run_augment(
     stats_name, stats = resolve_stats(given_stats)
     dataset = find_dataset(source, options)
     describe.check_has_photos(dataset, source)
-    check_places(dataset.listing, os.fspath(output))
-    plan, out = Plan(dataset, options), OutputFolder(os.path.abspath(output))
+    plan, out = Plan(dataset, options), output_folder(dataset, output)
 
     basis = Basis(stats, options.method) if stats else None
     tasks = Tasks(dataset.listing.root, out, basis, replace(options, files_from=None))
@@ -122,6 +121,8 @@ class _Run:
     def write(self, workers: Workers) -> None:
         """Labels follow the photos that worked, and indexes list what is then in OUT."""
         plan, journal, found, summary = self.plan, self.journal, self.found, self.summary
+        for source in found.vanished:
+            journal.forget_absent(source, list(journal.known(source)))
         for source, names in found.handed_over.items():
             journal.remove(source, names)
         self._write_files(workers, "augmenting", plan.picture_jobs)
@@ -210,7 +211,8 @@ class _Run:
             summary.copies += copies
             summary.carried += len(job.outputs) - copies
         summary.carried += len(plan.indexes)
-        summary.removed = sum(len(names) for _, names in found.stale_files(plan, self.journal))
+        stale = (name for _, names in found.stale_files(plan, self.journal) for name in names)
+        summary.removed = sum(self.tasks.out.entry(name) is not Entry.NOTHING for name in stale)
         summary.estimated_bytes = estimate_bytes(pending(), self.tasks, len(plan.photos))
         summary.folders = describe.folder_roles(plan.dataset)
 

@@ -1,5 +1,6 @@
 """Fit the colour statistics of a folder."""
 
+import os
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -67,7 +68,7 @@ def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
         why = "every pixel is transparent" if images else "none could be read"
         raise NoUsableImage(f"no usable image in {source}: {why}", failures)
 
-    fellows = digest(*chosen).hex()[:16] if shard else None
+    fellows = _fingerprint(root, chosen) if shard else None
     stats = Stats.of(moments, Fitted(moments, images, len(failures), options.size, shard, fellows))
     typical = Basis(stats, "pca").typical_shift(PAPER_SCALE)
     warnings = [] if shard else weakness(typical, PAPER_SCALE)
@@ -75,6 +76,12 @@ def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
     return stats, FitSummary(
         images, moments.pixels, eigenvalues, typical, overview(dataset), failures, warnings
     )
+
+
+def _fingerprint(root: str, photos: list[str]) -> str:
+    """A few sizes tell apart two folders whose files have the same names."""
+    paths = [f"{root}/{photo}" for photo in photos[:100]]
+    return digest(*photos, *map(os.path.getsize, filter(os.path.exists, paths))).hex()[:16]
 
 
 def _moments_of(root: str, size: int, max_pixels: int, photo: str) -> Moments:

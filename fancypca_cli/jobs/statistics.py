@@ -1,6 +1,7 @@
 """Which statistics a job uses, and whether they are strong enough to matter."""
 
 import os
+from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import FancyPCAError
@@ -30,7 +31,7 @@ def resolve_stats(given: StatsSource) -> NamedStats:
         named = NamedStats("imagenet", Stats.imagenet())
     elif given == PER_IMAGE:
         return NamedStats(PER_IMAGE, None)
-    elif given == "-" or os.path.exists(given):
+    elif given == "-" or Path(given).exists():
         named = NamedStats("stdin" if given == "-" else os.fspath(given), Stats.load(given))
     else:
         raise FancyPCAError(

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
-from ..dataset.listing import Listing
 from ..dataset.paths import folder_of, is_within, join, with_parents
+from ..dataset.roles import Dataset
 from ..errors import BadFile, Failure, FancyPCAError
+from ..files import StrPath
+from ..output.folder import OutputFolder
 from ..output.journal import Journal
 from ..plan import Job, Kind, Plan, check_names, folded, stale_names
 from ..workers.batches import Workers
@@ -20,6 +22,7 @@ _ESTIMATE_SAMPLE = 12
 class Survey:
     to_write: dict[str, tuple[int, ...]] = field(default_factory=dict)  # where it is not all
     stale: set[str] = field(default_factory=set)  # sources with files to remove
+    vanished: list[str] = field(default_factory=list)  # sources whose rows may name no file
     leftovers: list[Job] = field(default_factory=list)
     handed_over: dict[str, list[str]] = field(default_factory=dict)  # stale, and needed by another
     failures: list[Failure] = field(default_factory=list)
@@ -39,18 +42,19 @@ class Survey:
                 yield job.source, stale_names(job, journal.known(job.source))
 
 
-def check_places(listing: Listing, output: str) -> None:
+def output_folder(dataset: Dataset, output: StrPath) -> OutputFolder:
     """SOURCE is never written to, also where it reaches out through links."""
-    out = os.path.realpath(output)
-    if os.path.lexists(output) and not os.path.isdir(output):
-        raise FancyPCAError(f"{output} is not a folder; choose another -o")
+    if os.fspath(output) in ("", "-") or (os.path.lexists(output) and not os.path.isdir(output)):
+        raise FancyPCAError(f"-o {os.fspath(output)!r} is not a folder; choose another")
+    out, listing = os.path.realpath(output), dataset.listing
     for link, tree in listing.trees.items():
         inside = join(link, out[len(tree) :].lstrip("/")) if is_within(out, tree) else link
-        has_images = any(is_within(picture, inside) for picture in listing.pictures)
-        if is_within(tree, out) and has_images:
-            raise FancyPCAError(f"{output} is SOURCE or holds it; choose another -o")
-        if is_within(out, tree) and has_images:
-            raise FancyPCAError(f"{output} is part of SOURCE and has images; choose another -o")
+        used = chain(listing.pictures, dataset.labels, (index.path for index in dataset.indexes))
+        if (is_within(tree, out) or is_within(out, tree)) and any(
+            is_within(p, inside) for p in used
+        ):
+            raise FancyPCAError(f"{output} holds images or labels of SOURCE; choose another -o")
+    return OutputFolder(out)
 
 
 def survey(plan: Plan, journal: Journal, tasks: Tasks, workers: Workers) -> Survey:
@@ -71,10 +75,13 @@ def survey(plan: Plan, journal: Journal, tasks: Tasks, workers: Workers) -> Surv
             cause = f"{verdict}; so {photos[0]} is left out too" if photos else str(verdict)
             found.failures.append(Failure(job.source, cause))
             found.failed.update([job.source, *photos])
+            found.vanished.append(job.source)
             continue
         if len(verdict.to_write) < len(job.outputs):
             found.to_write[job.source] = verdict.to_write
             found.up_to_date += len(job.outputs) - len(verdict.to_write)
+        if verdict.has_vanished:
+            found.vanished.append(job.source)
         if verdict.has_stale:
             found.stale.add(job.source)
         conflicts += [verdict.needs_overwrite] if verdict.needs_overwrite else []
@@ -82,7 +89,7 @@ def survey(plan: Plan, journal: Journal, tasks: Tasks, workers: Workers) -> Surv
 
     _check_foreign(foreign, found, plan, journal, out.path)
     if conflicts and not plan.options.overwrite:
-        more = f" (and so for {len(conflicts) - 1:,} more)" if conflicts[1:] else ""
+        more = f" (and so for {len(conflicts) - 1:,} more sources)" if conflicts[1:] else ""
         raise FancyPCAError(f"{min(conflicts)}{more}; pass --overwrite, or use another -o")
     return found
 
@@ -96,10 +103,10 @@ def _check_foreign(names: list[str], found: Survey, plan: Plan, journal: Journal
             for name in needed:
                 taken.pop(folded(name), None)
     if taken:
-        more = f" (nor {len(taken) - 1:,} more)" if len(taken) > 1 else ""
+        more = f" (as are {len(taken) - 1:,} more)" if len(taken) > 1 else ""
         raise FancyPCAError(
-            f"{out}/{min(taken.values())} is in the way, and fancypca has no record of writing "
-            f"it{more}; move it, or use another -o"
+            f"{out}/{min(taken.values())} is in the way{more}, and is not a file that "
+            "fancypca wrote; move it, or use another -o"
         )
 
 

@@ -17,6 +17,7 @@ from ..output.folder import Entry, OutputFolder
 from ..pca.draws import Triple, digest, draw_alpha
 from ..pca.shift import Basis
 from ..plan import Job, Kind, Observed, Verdict, reconcile
+from ..workers.batches import stop_if_cancelled
 from .statistics import stats_of_image
 
 
@@ -39,6 +40,7 @@ class Tasks(NamedTuple):
         own = {"source": job.source, "sha256": sha256(data).hexdigest()}
         lines = []
         for copy, content in self._carried(job, data):
+            stop_if_cancelled()
             self.out.write(job.outputs[copy], [content])
             lines.append(rows.line({"output": job.outputs[copy], **own, "copy": copy}))
         if job.kind is not Kind.PHOTO or not any(job.outputs):
@@ -47,6 +49,7 @@ class Tasks(NamedTuple):
         basis = self.basis_for(data)
         routes, shifts = [], {(0.0, 0.0, 0.0)}
         for copy, alpha, made in self.copies(job, data, basis):
+            stop_if_cancelled()
             self.out.write(job.outputs[copy], made.chunks)
             shift = [round(level, 4) + 0.0 for level in made.shift]
             drawn = {"copy": copy, "alpha": alpha, "shift": shift, "route": made.route}
@@ -96,6 +99,8 @@ class Tasks(NamedTuple):
             if entries[job.outputs[copy]] is Entry.FILE
             and not self.out.holds(job.outputs[copy], [content])
         }
+        if self.options.overwrite and job.kind is Kind.PHOTO:  # as a power cut leaves them
+            differing = {name for name in known if self.out.holds(name, [])}
         return reconcile(job, known, Observed(sha256(data).hexdigest(), entries, differing))
 
     def read(self, job: Job) -> bytes:

@@ -92,14 +92,17 @@ class OutputFolder(NamedTuple):
         os.replace(temporary, path)
 
     def remove(self, name: str) -> bool:
-        """Remove a file or a link, and the folders that this leaves empty."""
         is_there = self.entry(name) in (Entry.FILE, Entry.LINK)
         if is_there:
             os.unlink(f"{self.path}/{name}")
-        with suppress(OSError):
-            while name := os.path.dirname(name):
-                os.rmdir(f"{self.path}/{name}")
         return is_there
+
+    def prune(self, folder: str) -> None:
+        """Remove a folder, and those above it, while empty: a loader would take it for a class."""
+        while folder:
+            with suppress(OSError):
+                os.rmdir(f"{self.path}/{folder}")
+            folder = os.path.dirname(folder)
 
     def remove_temporary_files(self) -> None:
         """A killed process leaves the file that it was writing."""

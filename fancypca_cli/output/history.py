@@ -60,7 +60,7 @@ class History:
                 if not text.strip():
                     continue
                 row = self._parse(name, number, text)
-                source, ended = row.get("source"), "ended" in row
+                source, ended = row.get("source"), row == {"ended": True}
                 if source is None:
                     settings = row.get("settings", settings)
                     is_current = not differences(settings, self._settings)

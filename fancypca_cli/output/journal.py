@@ -14,7 +14,7 @@ from ..files import write_atomically
 from ..options import AugmentOptions
 from ..own_files import JOURNAL, MANIFEST
 from . import locks, rows
-from .folder import OutputFolder
+from .folder import Entry, OutputFolder
 from .history import History, Log, Span, differences, open_own
 from .rows import Row
 
@@ -31,7 +31,9 @@ def open_journal(out: OutputFolder, settings: Row, options: AugmentOptions) -> I
             stack.callback(_remove_if_unused, file)
         history = History(out.path, settings)
         stack.callback(history.close)
-        yield Journal(out, file, history, settings, options)
+        journal = Journal(out, file, history, settings, options)
+        stack.callback(journal.release_claims)
+        yield journal
 
 
 def _remove_if_empty(folder: str) -> None:
@@ -59,6 +61,8 @@ class Journal:
         self.path = f"{out.path}/{self._name}"
         self._size: int | None = None  # known once the run has begun
         self._in_order: set[str] = set()  # sources whose one span is already as the manifest has it
+
+        self._claimed: dict[str, list[str]] = {}  # in flight
 
         present = os.listdir(out.path) if os.path.isdir(out.path) else []
         self.folder_is_new = present in ([], [self._name])
@@ -130,12 +134,14 @@ class Journal:
     def claim(self, names_by_source: dict[str, list[str]]) -> None:
         """Record names before their files are written, so that a kill leaves none unowned."""
         self.begin()
+        self._claimed |= names_by_source
         claims = ({"source": source, "writing": names} for source, names in names_by_source.items())
         self._append(b"".join(map(rows.line, claims)))
         self.flush()
 
     def record(self, source: str, lines: bytes) -> None:
         """Add the rows of files that are now whole."""
+        del self._claimed[source]
         if source in self.history.spans:
             self._in_order.discard(source)
         else:
@@ -146,9 +152,24 @@ class Journal:
         """Remove some of our files, then their rows. Return how many there were."""
         self.begin()
         removed = sum(map(self._out.remove, names))
-        self._in_order.discard(source)
-        self.history.add(source, self._append(rows.line({"source": source, "removed": names})))
+        self._claimed.pop(source, None)
+        self.forget_absent(source, names)
         return removed
+
+    def forget_absent(self, source: str, names: list[str]) -> None:
+        """A name with no file is not ours, or else we might replace what someone puts there."""
+        if absent := [name for name in names if self._out.entry(name) is Entry.NOTHING]:
+            self.begin()
+            if not self._shard:  # another shard may be about to write there
+                self._out.prune(os.path.dirname(source))
+            self._in_order.discard(source)
+            self.history.add(source, self._append(rows.line({"source": source, "removed": absent})))
+
+    def release_claims(self) -> None:
+        """For a run that is cut short, once its workers have stopped."""
+        with suppress(OSError):  # a full disk may be why
+            for source, names in self._claimed.items():
+                self.forget_absent(source, names)
 
     def known(self, source: str) -> dict[str, Row]:
         self.flush()
@@ -161,7 +182,9 @@ class Journal:
     def finish(self, *, complete: bool) -> None:
         """Write the manifest; or, if files failed, the same rows as a journal."""
         manifest = f"{self._out.path}/{MANIFEST}"
-        earlier = [(log.name, log.settings) for log in self._logs if log.size]
+        earlier = [
+            (log.name, log.settings) for log in self._logs if log.size or log.name != JOURNAL
+        ]
         if self._shard:
             self.begin()
             self._append(rows.line({"ended": True}))

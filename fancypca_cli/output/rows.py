@@ -41,8 +41,9 @@ def parse(text: bytes) -> Row:
     if not isinstance(row, dict):
         raise BadFile("not a JSON object")
     if "source" in row:
-        source = row["source"]
-        names = [row["output"]] if "output" in row else row.get("writing", row.get("removed"))
+        source, kinds = row["source"], [row[key] for key in ("writing", "removed") if key in row]
+        kinds += [[row["output"]]] if "output" in row else []
+        names = kinds[0] if len(kinds) == 1 and text.lstrip()[:1] == b"{" else None
         if not (isinstance(source, str) and isinstance(names, list)):
             raise BadFile("not a row that fancypca wrote")
         folder = source[: source.rfind("/") + 1]
@@ -53,16 +54,16 @@ def parse(text: bytes) -> Row:
                 raise BadFile(f"{name!r} is not a name that fancypca would write")
         if type(row.get("copy", 0)) is not int or _LEAVES_THE_FOLDER.search(source):
             raise BadFile("not a row that fancypca wrote")
-    elif "ended" not in row:
+    elif row != {"ended": True}:
         if row.get("format") != FORMAT or not isinstance(row.get("settings"), dict):
             raise BadFile("not a line that fancypca wrote")
         if row.get("version") != VERSION:
-            raise BadFile(f"has version {row.get('version')!r}; get a newer fancypca")
+            raise BadFile(f"has version {row.get('version')!r}, and this release reads {VERSION}")
     return row
 
 
 def replay(blocks: Iterable[Block]) -> dict[str, Row]:
-    """What is known of each of one source's files, by name. Untrusted ones have no `sha256`."""
+    """What is known of each of one source's files, by name. Only whole ones have a `sha256`."""
     known: dict[str, Row] = {}
     for text, is_current in blocks:
         for row in json.loads(
@@ -73,7 +74,8 @@ def replay(blocks: Iterable[Block]) -> dict[str, Row]:
                 if "alpha" in row and not is_current:
                     row["outdated"] = True
             for name in row.get("writing", ()):
-                known[name] = {"output": name, "source": row["source"]}
+                unknown = {"output": name, "source": row["source"]}
+                known[name] = known[name] | {"outdated": True} if name in known else unknown
             for name in row.get("removed", ()):
                 known.pop(name, None)
     return known

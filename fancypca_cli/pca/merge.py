@@ -33,6 +33,9 @@ def merge(named: Sequence[tuple[str, Stats]]) -> Stats:
     moments = sum((part.moments for part in parts), Moments())
     if not moments.pixels:
         raise FancyPCAError("no usable image in any of these fits")
+    for part, name in parts.items():
+        if len(parts) > 2 and not part.shard and part.moments + part.moments == moments:
+            raise FancyPCAError(f"{name} is already the merge of the others; leave it out")
     images, failed = sum(part.images for part in parts), sum(part.failed for part in parts)
     return Stats.of(moments, Fitted(moments, images, failed, first.size))
 

@@ -1,7 +1,6 @@
 """The stats file: what it holds, and what is wrong with a bad one."""
 
 import json
-import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,7 +53,7 @@ def render(arrays: dict[str, Floats | None], fitted: Fitted | None) -> str:
 def read(path: files.StrPath) -> bytes:
     """Read no further than the limit: the path may be a pipe, which has no size."""
     try:
-        with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as file:
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
             data = file.read(SIZE_LIMIT + 1)
     except OSError as error:
         raise BadFile(cause_of(error)) from error

@@ -3,11 +3,12 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
 from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from ..errors import BadFile, cause_of
+from ..errors import BadFile, FancyPCAError, cause_of
 from ..progress import progress_bar
 
 Item = TypeVar("Item")
@@ -16,6 +17,15 @@ Result = TypeVar("Result")
 _BATCH_SECONDS = 0.05  # long against the cost of a message, short against a person's patience
 _LARGEST_BATCH = 512
 _DEATHS_TO_FAIL = 2  # one may be bad luck; alone and twice, it is the file
+
+
+is_cancelled: ContextVar[Callable[[], bool]] = ContextVar("is_cancelled", default=lambda: False)
+
+
+def stop_if_cancelled() -> None:
+    """Call this before each write. A pool's workers are killed, but a cluster's cannot be."""
+    if is_cancelled.get()():
+        raise FancyPCAError("the run has stopped")
 
 
 @cache
