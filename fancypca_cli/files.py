@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from threading import get_native_id
@@ -71,6 +71,29 @@ def write_atomically(path: str, chunks: Iterable[bytes | memoryview]) -> None:
         with suppress(OSError):
             os.unlink(temporary)
         raise
+
+
+def create_atomically(path: str, chunks: Sequence[bytes | memoryview]) -> None:
+    """As `write_atomically`, but quicker: on Linux, a file needs no name until it is whole."""
+    try:
+        file = os.open(path[: path.rfind(os.sep) + 1], os.O_TMPFILE | os.O_WRONLY, 0o666)
+        try:
+            if os.writev(file, chunks) == sum(map(len, chunks)):
+                return _give_name(file, path)
+        finally:
+            os.close(file)
+    except (OSError, AttributeError):
+        pass  # another system or disk, or else an error that is about to come again
+    return write_atomically(path, chunks)
+
+
+def _give_name(file: int, path: str) -> None:
+    # With a `dir_fd`, Python calls linkat, which can follow this link to the file itself.
+    try:
+        os.link(f"/proc/self/fd/{file}", path, src_dir_fd=file)
+    except FileExistsError:
+        os.link(f"/proc/self/fd/{file}", temporary := temporary_beside(path), src_dir_fd=file)
+        os.replace(temporary, path)
 
 
 def check_replaceable(path: StrPath, kind: str, is_that_kind: Callable[[Path], bool]) -> None:

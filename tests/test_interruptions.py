@@ -115,7 +115,7 @@ def test_killed_before_each_step_that_changes_a_name(tmp_path):
         "import os, sys, itertools; from fancypca_cli.cli.main import main\n"
         "steps, last = itertools.count(), int(sys.argv.pop())\n"
         "def hook(event, arguments):\n"
-        "    if event in ('os.rename', 'os.remove', 'os.rmdir') and next(steps) == last:\n"
+        "    if event[3:] in ('link', 'rename', 'remove', 'rmdir') and next(steps) == last:\n"
         "        os._exit(9)\n"
         "sys.addaudithook(hook); main()"
     )
@@ -166,7 +166,7 @@ def test_a_file_that_kills_its_worker_fails_alone(source, out, calm):
     script = (
         "import os, sys, multiprocessing; from fancypca_cli.cli.main import main\n"
         "multiprocessing.set_start_method('fork')\n"
-        "sys.addaudithook(lambda event, arguments: event == 'os.rename'"
+        "sys.addaudithook(lambda event, arguments: event in ('os.link', 'os.rename')"
         " and str(arguments[1]).endswith('/50_pca3.png') and os._exit(9)); main()"
     )
     command = [sys.executable, "-c", script, *augmenting(source, out, *OPTIONS, "-q")]

@@ -292,3 +292,10 @@ def test_a_shard_sees_a_clash_with_another_shard(source, out):
     build(source, "d.jpg", "d.png")
     for shard in "1/2", "2/2":
         check_refused(source, out, "both be written", "--format", "png", "--shard", shard)
+
+
+def test_a_disk_without_unnamed_files_gives_the_same_folder(photos, out, monkeypatch):
+    monkeypatch.delattr(os, "O_TMPFILE", raising=False)
+    augment(photos, out, stats="imagenet", workers=1)
+    check_equals_a_fresh_run(photos, out)
+    assert (out / "cat" / "a_pca1.jpg").stat().st_mode == (photos / "cat" / "a.jpg").stat().st_mode

@@ -12,6 +12,8 @@ from .jpeg.routes import JpegSource
 from .opening import JPEG_SIGNATURE, decoding, open_image
 from .picture import Copy, Frame
 
+_REUSED_BYTES = 8_000_000
+
 
 class Wanted(NamedTuple):
     """What the copies of a source are to be like."""
@@ -52,11 +54,17 @@ def _open_source(data: bytes, wanted: Wanted) -> _Source:
     return _PixelSource(frames if wanted.grey_shifts else [f.in_colour() for f in frames], encoder)
 
 
-class _PixelSource(NamedTuple):
-    frames: list[Frame]
-    encoder: Encoder
+class _PixelSource:
+    def __init__(self, frames: list[Frame], encoder: Encoder) -> None:
+        self._frames, self._encoder = frames, encoder
+        self._made: dict[Triple, Copy] = {}  # small shifts often round to the same one
+        self._room = _REUSED_BYTES // sum(frame.pixels.nbytes for frame in frames)
 
     def copy(self, shift: Triple) -> Copy:
-        taken = nearest_step(shift, self.frames[0].pixels.dtype)
-        chunks = self.encoder.encode([frame.shifted(taken) for frame in self.frames])
-        return Copy(chunks, taken, "pixels", self.encoder.losses)
+        taken = nearest_step(shift, self._frames[0].pixels.dtype)
+        if not (made := self._made.get(taken)):
+            chunks = self._encoder.encode([frame.shifted(taken) for frame in self._frames])
+            made = Copy(chunks, taken, "pixels", self._encoder.losses)
+            if len(self._made) < self._room:
+                self._made[taken] = made
+        return made

@@ -9,7 +9,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from ..errors import BadFile, FancyPCAError
-from ..files import TEMPORARY_PREFIX, temporary_beside, write_atomically
+from ..files import TEMPORARY_PREFIX, create_atomically, temporary_beside, write_atomically
 from ..own_files import JOURNAL_STEM, marks_output
 
 _BAD_NAME = {
@@ -61,10 +61,10 @@ class OutputFolder(NamedTuple):
         path = f"{self.path}/{name}"
         try:
             try:
-                write_atomically(path, chunks)
+                create_atomically(path, chunks)
             except FileNotFoundError:  # rarer, and so cheaper, than asking first
                 os.makedirs(os.path.dirname(path), exist_ok=True)
-                write_atomically(path, chunks)
+                create_atomically(path, chunks)
         except OSError as error:
             if error.errno in _BAD_NAME:
                 raise BadFile(_BAD_NAME[error.errno]) from error

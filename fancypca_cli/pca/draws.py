@@ -24,5 +24,9 @@ def digest(*key: object) -> bytes:
 def draw_alpha(entropy: bytes, scale: float) -> Triple:
     """Turn random bytes into three independent values from N(0, scale)."""
     # The midpoints of 2**52 steps are exact floats, and never 0 or 1.
-    a, b, c = [_inverse_cdf(((n >> 12) + 0.5) / 2**52) for n in _three_integers(entropy)]
-    return a * scale, b * scale, c * scale
+    a, b, c = _three_integers(entropy)
+    return (
+        scale * _inverse_cdf(((a >> 12) + 0.5) / 2**52),
+        scale * _inverse_cdf(((b >> 12) + 0.5) / 2**52),
+        scale * _inverse_cdf(((c >> 12) + 0.5) / 2**52),
+    )

@@ -6,6 +6,7 @@ draws alpha ~ N(0, scale) once, adds P @ (alpha * lambda) to every pixel, and cl
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -72,19 +73,13 @@ def add_shift(pixels: Pixels, shift: Sequence[float]) -> Pixels:
     # NumPy broadcasts slowly over a last axis of 3, so operands are laid out as whole rows.
     rows = pixels.reshape(height, width * channels)
     if pixels.dtype.kind == "f":
-        result = rows + np.array([steps], pixels.dtype).repeat(width, axis=0).ravel()
+        result: Pixels = rows + np.array([steps], pixels.dtype).repeat(width, axis=0).ravel()
         result = result.clip(0, 1, out=result).reshape(pixels.shape)
-        result[..., colours:] = pixels[..., colours:]
-        return result  # type: ignore[no-any-return]
+        if channels > colours:
+            result[..., colours] = pixels[..., colours]
+        return result
 
-    # Clipping first means that the sum never leaves the type's range, so it needs no wider one.
-    whole = [max(-white, min(round(step), white)) for step in steps]
-    operands = [
-        [max(-step, 0) for step in whole],
-        [min(white - step, white) for step in whole],
-        [step & white for step in whole],
-    ]
-    low, high, addend = np.array(operands, pixels.dtype).repeat(width, axis=0).reshape(3, -1)
+    low, high, addend = _saturating_rows(tuple(map(round, steps)), width, pixels.dtype)
     result = np.empty(rows.shape, rows.dtype)
     band_height = _BAND_BYTES // (low.nbytes + 1) + 1
     for top in range(0, height, band_height):
@@ -93,3 +88,13 @@ def add_shift(pixels: Pixels, shift: Sequence[float]) -> Pixels:
         np.minimum(band, high, out=band)
         band += addend
     return result.reshape(pixels.shape)
+
+
+@lru_cache(maxsize=256)  # small shifts repeat, and for a tiny image this is half of the work
+def _saturating_rows(steps: tuple[int, ...], width: int, dtype: np.dtype[Any]) -> list[Pixels]:
+    """Clipping first means that the sum never leaves the type's range, so it needs no wider one."""
+    white = full_scale(dtype)
+    low = [min(max(-step, 0), white) for step in steps]
+    high = [min(max(white - step, 0), white) for step in steps]
+    addend = [min(max(step, -white), white) & white for step in steps]
+    return list(np.array([low, high, addend], dtype).repeat(width, axis=0).reshape(3, -1))

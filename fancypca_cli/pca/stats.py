@@ -13,6 +13,8 @@ from .moments import Moments
 from .statsfile import Fitted, Floats
 
 _OVERSHOOT = 0.25
+_BITS_OF_ONE = {np.dtype(f"f{n}"): np.ones(1, f"f{n}").view(f"u{n}")[0] for n in (4, 8)}
+_largest = np.maximum.reduce
 
 
 def principal_axes(covariance: Floats) -> tuple[Floats, Floats]:
@@ -130,6 +132,11 @@ def _check(values: Floats, vectors: Floats, mean: Floats | None) -> None:
 def check_scale(pixels: NDArray[Any]) -> None:
     """A bicubic resize overshoots 0-1 a little; normalised or 0-255 floats are far beyond it."""
     if pixels.dtype.kind == "f" and pixels.size:
+        # Read as unsigned integers, negative floats lie above 1 too, so one pass usually does.
+        if (one := _BITS_OF_ONE.get(pixels.dtype)) and _largest(
+            pixels.view(one.dtype), None
+        ) <= one:
+            return
         low, high = pixels.min(), pixels.max()
         if not (low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT):
             raise ValueError(
