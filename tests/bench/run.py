@@ -120,7 +120,7 @@ def main():
     add("--copies", nargs="+", type=int, default=[1, 5, 10])
     add("--workers", type=int, default=os.cpu_count())
     add("--repeats", type=int, default=3)
-    add("--seconds", type=float, default=4, help="for the baseline; 0 takes each set as it is")
+    add("--seconds", type=float, default=5, help="for the baseline; 0 takes each set as it is")
     add("--skip-slow", action="store_true", help="no Albumentations, and no reference recipe")
     add("--scratch", help="a folder on the disk to be measured")
     options = parser.parse_args()
