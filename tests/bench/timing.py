@@ -1,6 +1,7 @@
 """Time whole processes against each other. It imports little, as children inherit its memory."""
 
 import os
+import random
 import shutil
 import statistics
 import subprocess
@@ -47,11 +48,18 @@ def run(command, out, keep_out=False):
 
 
 def race(commands, out, repeats):
-    """Run each in turn, `repeats` times over, and return medians. "rerun" keeps the last OUT."""
-    results = {name: [] for name in commands}
+    """Run all, `repeats` times over, and return medians. "rerun" follows the first, in its OUT.
+
+    The order is shuffled, since what ran before decides how warm the machine's free memory is.
+    """
+    results, rng = {name: [] for name in commands}, random.Random(0)
+    order = [name for name in commands if name != "rerun"]
+    first = order[0]
     for _ in range(repeats):
-        for name, command in commands.items():
-            results[name].append(run(command, out, keep_out=name == "rerun"))
+        for name in rng.sample(order, len(order)):
+            results[name].append(run(commands[name], out))
+            if name == first and "rerun" in commands:
+                results["rerun"].append(run(commands["rerun"], out, keep_out=True))
     shutil.rmtree(out, ignore_errors=True)
     return {
         name: Result(*map(statistics.median, zip(*runs, strict=True)))
