@@ -201,9 +201,11 @@ def reconcile(job: Job, known: dict[str, Row], now: Observed) -> Verdict:
 
     present = {name: row for name, row in known.items() if now.entries[name] is not Entry.NOTHING}
     if stale := stale_names(job, present, now.source_is_gone):
+        is_fewer = job.outputs and known.keys() >= set(job.outputs.values())
         why = (
-            "no longer exists" if now.source_is_gone else "has a lower -n, or another role or name"
+            "gets fewer copies than before" if is_fewer else "has another role or name than before"
         )
+        why = "no longer exists" if now.source_is_gone else why
         reason = f"{job.source} {why}, so {stale[-1]} would be removed"
     return Verdict(tuple(to_write), bool(stale), len(present) < len(known), reason, foreign)
 
