@@ -9,6 +9,7 @@ from typing import NamedTuple
 from .errors import FancyPCAError
 from .files import StrPath
 
+PAPER_SCALE = 0.1
 METHODS = ("pca", "pca-sqrt", "channel")
 FORMAT_SUFFIXES = {"jpeg": ".jpg", "png": ".png", "webp": ".webp"}
 PREVIEW_SCALES = (0.1, 0.3, 0.6, 1.0)
@@ -86,7 +87,7 @@ class FitOptions(Options):
 @dataclass(frozen=True, kw_only=True)
 class AugmentOptions(Options):
     copies: int = 1
-    alpha_scale: float = 0.1
+    alpha_scale: float = PAPER_SCALE
     method: str = "pca"
     format: str | None = None
     quality: int | None = None

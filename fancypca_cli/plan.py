@@ -40,6 +40,11 @@ class Job(NamedTuple):
     photo: str = ""  # for a label or a mask: its photo, and that photo's files
     photo_outputs: dict[int, str] = {}  # noqa: RUF012
 
+    @property
+    def shifted(self) -> list[int]:
+        """The numbers of the files that get a shift; the others are carried."""
+        return [copy for copy in self.outputs if copy] if self.kind is Kind.PHOTO else []
+
     def only(self, copies: Container[int]) -> "Job":
         return self._replace(outputs={n: name for n, name in self.outputs.items() if n in copies})
 
@@ -62,8 +67,8 @@ class Plan:
         self._balanced = _balance(dataset.photos, options) if options.balance else {}
         self._suffix = FORMAT_SUFFIXES.get(options.format or "")
         self.photos = [photo for photo in dataset.photos if in_shard(photo, options.shard)]
-        alone = [mask for mask in dataset.masks if mask not in dataset.labels]
-        self.carried = [p for p in [*dataset.held_out, *alone] if in_shard(p, options.shard)]
+        carried = [*dataset.held_out, *dataset.unpaired_masks]
+        self.carried = [picture for picture in carried if in_shard(picture, options.shard)]
         labels = dataset.labels.items()
         self.labels = [label for label, photos in labels if in_shard(photos[0], options.shard)]
         self.documents = [] if options.shard else dataset.documents

@@ -103,7 +103,7 @@ def check_has_photos(dataset: Dataset, source: StrPath) -> None:
 def label_warnings(dataset: Dataset) -> list[str]:
     """Point out labels that the copies will lack."""
     warnings = [note for index in dataset.indexes for note in index.warnings]
-    if alone := [mask for mask in dataset.masks if mask not in dataset.labels]:
+    if alone := dataset.unpaired_masks:
         warnings.append(
             f"{len(alone):,} mask(s), such as {alone[0]}, match no photo by name and are "
             "carried over once"

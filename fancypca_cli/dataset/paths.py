@@ -1,6 +1,7 @@
 """Paths relative to SOURCE, as plain POSIX strings: pathlib is too slow for 200,000 files."""
 
 import fnmatch
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -28,6 +29,11 @@ def suffix_of(path: str) -> str:
 
 def join(folder: str, name: str) -> str:
     return f"{folder}/{name}" if folder and name else folder or name
+
+
+def relative_to(path: str, folder: str) -> str:
+    """The way from one place in SOURCE to another, whatever the working directory."""
+    return posixpath.relpath(f"/{path}", f"/{folder}")
 
 
 def upwards(path: str) -> Iterator[str]:

@@ -44,6 +44,10 @@ class Dataset:
     failures: list[Failure] = field(default_factory=list)
     short_stems: dict[str, str] = field(default_factory=dict)  # photo: the part that masks share
 
+    @property
+    def unpaired_masks(self) -> list[str]:
+        return [mask for mask in self.masks if mask not in self.labels]
+
 
 def find_dataset(source: StrPath, options: Options, *, with_indexes: bool = True) -> Dataset:
     """Roles come from the whole tree, so that leaving files out never changes those of the rest."""
@@ -134,8 +138,8 @@ def _hold_out(dataset: Dataset) -> None:
             if picture not in training and (reason := reason_for(folder_of(picture))):
                 dataset.held_out[picture] = reason
     named_as_source = split_of(os.path.basename(dataset.listing.root)) in HELD_OUT
-    for index in dataset.indexes:
-        if not (named_as_source and not any(other.training for other in dataset.indexes)):
+    if not named_as_source or any(index.training for index in dataset.indexes):
+        for index in dataset.indexes:
             dataset.held_out |= dict.fromkeys(index.held_out, f"named in {index.path}")
 
 

@@ -65,7 +65,6 @@ def _is_deep(image: Any, data: bytes) -> bool:
 
 
 def _read_frame(image: ImageFile.ImageFile, data: bytes) -> Frame:
-    cmyk = image.mode == "CMYK"
     if _is_deep(image, data):
         pixels = _deep_pixels(image, data)
     elif image.mode in _PLAIN_MODES:
@@ -73,17 +72,14 @@ def _read_frame(image: ImageFile.ImageFile, data: bytes) -> Frame:
     elif image.mode in ("P", "PA"):
         pixels = to_pixels(image.convert("RGBA" if image.has_transparency_data else "RGB"))
     else:
-        image.load()
-        key = image.info.pop("transparency", None)  # `convert` may not see it
         pixels = to_pixels(image.convert("L" if image.mode == "1" else "RGB"))
-        image.info["transparency"] = key
 
     key = image.info.get("transparency")
     if key is not None and image.format == "PNG" and image.mode != "P":
         pixels = _key_as_alpha(pixels, data)
     elif key is not None and image.mode == "L":
         pixels = to_pixels(image.convert("LA"))
-    foreign_profile = cmyk or image.mode == "LAB"
+    foreign_profile = image.mode in ("CMYK", "LAB")
     return Frame(pixels, image.info | ({"icc_profile": None} if foreign_profile else {}))
 
 

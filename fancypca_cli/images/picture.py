@@ -43,7 +43,7 @@ class Frame:
     def without_palette(self) -> "Frame":
         if self.palette is None:
             return self
-        colours = to_8_bits(self.palette)[0][self.pixels[..., 0]]
+        colours = self.palette[0][self.pixels[..., 0]]
         return Frame(np.dstack([colours, self.pixels[..., 1:]]), self.info)
 
     def in_colour(self) -> "Frame":
@@ -53,7 +53,9 @@ class Frame:
         return Frame(with_colour(self.pixels), self.info | {"icc_profile": None})
 
     def in_8_bits(self) -> "Frame":
-        return replace(self, pixels=to_8_bits(self.pixels))
+        if self.pixels.dtype == np.uint8:
+            return self
+        return replace(self, pixels=((self.pixels + np.uint32(128)) // 257).astype(np.uint8))
 
 
 def to_pixels(image: Image.Image) -> Pixels:
@@ -62,12 +64,6 @@ def to_pixels(image: Image.Image) -> Pixels:
 
 def to_image(pixels: Pixels) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-
-
-def to_8_bits(pixels: Pixels) -> Pixels:
-    if pixels.dtype == np.uint8:
-        return pixels
-    return ((pixels + np.uint32(128)) // 257).astype(np.uint8)
 
 
 def on_white(pixels: Pixels) -> Pixels:

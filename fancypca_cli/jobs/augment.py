@@ -1,7 +1,6 @@
 """Write colour-shifted copies of a folder, with their labels."""
 
 import os
-import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
@@ -12,7 +11,7 @@ from typing import Any
 from ..dataset import overview as describe
 from ..dataset.indexes.base import SIZE_LIMIT, Index
 from ..dataset.overview import FolderRole, Overview
-from ..dataset.paths import folder_of
+from ..dataset.paths import folder_of, relative_to
 from ..dataset.roles import find_dataset
 from ..dataset.selection import in_shard
 from ..errors import BadFile, Failure, FancyPCAError, FilesFailed, NoUsableImage, cause_of
@@ -23,7 +22,7 @@ from ..output.folder import Entry
 from ..output.journal import Journal, open_journal
 from ..pca.shift import Basis
 from ..pca.stats import Stats
-from ..plan import Job, Kind, Plan
+from ..plan import Job, Plan
 from ..workers import start_workers
 from ..workers.batches import Workers
 from .statistics import PER_IMAGE, StatsSource, resolve_stats, weakness
@@ -186,7 +185,7 @@ class _Run:
 
     def _write_link(self, link: str, target: str) -> None:
         journal, out = self.journal, self.tasks.out
-        relative = posixpath.relpath(f"/{target}", f"/{folder_of(link)}")
+        relative = relative_to(target, folder_of(link))
         row = {"output": link, "source": link, "link": relative}
         if not os.path.isdir(f"{out.path}/{target}"):  # nothing came of that folder
             if journal.known(link):
@@ -207,7 +206,7 @@ class _Run:
             return found.pending(chain(plan.picture_jobs(), plan.label_jobs(found.failed)))
 
         for job in pending():
-            copies = sum(map(bool, job.outputs)) if job.kind is Kind.PHOTO else 0
+            copies = len(job.shifted)
             summary.copies += copies
             summary.carried += len(job.outputs) - copies
         summary.carried += len(plan.indexes)

@@ -12,14 +12,13 @@ from ..errors import BadFile, Failure, FilesFailed, NoUsableImage
 from ..files import StrPath
 from ..images.opening import read_image_file
 from ..images.sample import sample_colours
-from ..options import FitOptions
+from ..options import PAPER_SCALE, FitOptions
 from ..pca.draws import digest
 from ..pca.moments import Moments
-from ..pca.shift import Basis
 from ..pca.stats import Stats
 from ..pca.statsfile import Fitted
 from ..workers import start_workers
-from .statistics import PAPER_SCALE, weakness
+from .statistics import shift_as_in_the_paper, weakness
 
 
 @dataclass
@@ -70,7 +69,7 @@ def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
 
     fellows = _fingerprint(root, chosen) if shard else None
     stats = Stats.of(moments, Fitted(moments, images, len(failures), options.size, shard, fellows))
-    typical = Basis(stats, "pca").typical_shift(PAPER_SCALE)
+    typical = shift_as_in_the_paper(stats)
     warnings = [] if shard else weakness(typical, PAPER_SCALE)
     eigenvalues = stats.eigenvalues.tolist()
     return stats, FitSummary(

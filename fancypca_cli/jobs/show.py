@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 from ..errors import FancyPCAError
-from ..pca.shift import Basis
+from ..options import PAPER_SCALE
 from ..pca.stats import Stats
-from .statistics import PAPER_SCALE, StatsSource, resolve_stats
+from .statistics import StatsSource, resolve_stats, shift_as_in_the_paper
 
 
 def _load(given: StatsSource, bgr: bool) -> tuple[Stats, str, slice]:
@@ -34,7 +34,7 @@ def as_table(given: StatsSource, bgr: bool) -> str:
         lines.append(
             f"{axis + 1:<6}{value:11.6f}{share:10.1%}{cells(stats.eigenvectors[order, axis])}"
         )
-    typical = Basis(stats, "pca").typical_shift(PAPER_SCALE)
+    typical = shift_as_in_the_paper(stats)
     lines += ["", f"typical shift at --alpha-scale {PAPER_SCALE}: {typical:.2g} levels of 255"]
     return "\n".join(lines)
 

@@ -7,13 +7,12 @@ from typing import NamedTuple
 from ..errors import FancyPCAError
 from ..files import StrPath
 from ..images.sample import sample_colours
-from ..options import FitOptions
+from ..options import PAPER_SCALE, FitOptions
 from ..pca.moments import Moments
 from ..pca.shift import Basis
 from ..pca.stats import Stats
 
 PER_IMAGE = "per-image"
-PAPER_SCALE = 0.1
 
 StatsSource = Stats | StrPath
 
@@ -50,13 +49,18 @@ def stats_of_image(data: bytes, max_pixels: int) -> Stats:
     return Stats.of(Moments.of(sample_colours(data, FitOptions.size, max_pixels)))
 
 
+def shift_as_in_the_paper(stats: Stats) -> float:
+    """The typical shift, in 8-bit levels, of the paper's method at the paper's scale."""
+    return Basis(stats, "pca").typical_shift(PAPER_SCALE)
+
+
 def weakness(typical_shift: float, alpha_scale: float) -> list[str]:
     """A warning, if the typical shift is under one level."""
     if typical_shift >= 1 or alpha_scale == 0:
         return []
     if typical_shift == 0:
         return ["the colours do not vary at all, so copies equal their sources; try -s imagenet"]
-    imagenet = Basis(Stats.imagenet(), "pca").typical_shift(PAPER_SCALE)
+    imagenet = shift_as_in_the_paper(Stats.imagenet())
     scale = float(f"{alpha_scale * imagenet / typical_shift:.2g}")
     return [
         f"the typical shift is only {typical_shift:.2g} of a level, so copies barely differ from "

@@ -11,7 +11,7 @@ from ..errors import BadFile, Failure, FancyPCAError
 from ..files import StrPath
 from ..output.folder import OutputFolder
 from ..output.journal import Journal
-from ..plan import Job, Kind, Plan, check_names, folded, stale_names
+from ..plan import Job, Plan, check_names, folded, stale_names
 from ..workers.batches import Workers
 from .tasks import Tasks
 
@@ -124,7 +124,7 @@ def estimate_bytes(jobs: Iterable[Job], tasks: Tasks, photos: int) -> int:
     for number, job in enumerate(jobs):
         path = f"{tasks.root}/{job.source}"
         size = os.path.getsize(path) if os.path.isfile(path) else 0
-        copies = sum(map(bool, job.outputs)) if job.kind is Kind.PHOTO else 0
+        copies = len(job.shifted)
         shifted, carried = shifted + size * copies, carried + size * (len(job.outputs) - copies)
         if copies and (not sample or number % (photos // _ESTIMATE_SAMPLE + 1) == 0):
             sample.append(job)

@@ -43,7 +43,7 @@ class Tasks(NamedTuple):
             stop_if_cancelled()
             self.out.write(job.outputs[copy], [content])
             lines.append(rows.line({"output": job.outputs[copy], **own, "copy": copy}))
-        if job.kind is not Kind.PHOTO or not any(job.outputs):
+        if not job.shifted:
             return Written(b"".join(lines), [])
 
         basis = self.basis_for(data)
@@ -68,8 +68,7 @@ class Tasks(NamedTuple):
 
     def copies(self, job: Job, data: bytes, basis: Basis) -> Iterator[tuple[int, Triple, Copy]]:
         """Draw, shift and encode each of a photo's copies in turn."""
-        options = self.options
-        numbers = [copy for copy in job.outputs if copy]
+        options, numbers = self.options, job.shifted
         alphas = [
             draw_alpha(digest(options.seed, job.source, n), options.alpha_scale) for n in numbers
         ]

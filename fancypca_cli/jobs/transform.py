@@ -11,11 +11,11 @@ from PIL import Image
 
 from ..errors import FancyPCAError
 from ..images.picture import to_image, to_pixels
-from ..options import check_strength
+from ..options import PAPER_SCALE, check_strength
 from ..pca.draws import ENTROPY_BYTES, Triple, digest, draw_alpha
 from ..pca.shift import Basis, Pixels, add_shift, with_colour
 from ..pca.stats import check_scale
-from .statistics import PAPER_SCALE, StatsSource, resolve_stats
+from .statistics import StatsSource, resolve_stats
 
 Picture = TypeVar("Picture", Image.Image, NDArray[Any])
 

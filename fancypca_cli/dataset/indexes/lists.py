@@ -1,6 +1,5 @@
 """List files, such as `ImageSets/Main/train.txt`: a photo a line, and perhaps more columns."""
 
-import posixpath
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from ...files import decode_text, encode_text
 from ...images.opening import SUFFIXES
 from ..listing import SIDECAR_SUFFIXES
 from ..masks import is_jpeg
-from ..paths import by_folder, folder_of, join, name_of, stem_of, suffix_of, upwards
+from ..paths import by_folder, folder_of, join, name_of, relative_to, stem_of, suffix_of, upwards
 from ..words import LABELS, kind_of_path, names_a_split, other_words, split_of
 from .base import Index, Outputs, Reference
 from .locator import Locator
@@ -79,7 +78,7 @@ def read(path: str, locator: Locator) -> Index | None:
 def _locate(names: Iterable[str], path: str, locator: Locator) -> dict[str, Reference]:
     def from_the_list(folder: str) -> str:
         """Ultralytics starts from the list's folder only when a path starts with `./`."""
-        relative = posixpath.relpath(f"/{folder}", f"/{folder_of(path)}")
+        relative = relative_to(folder, folder_of(path))
         return "." if relative == "." else f"./{relative}"
 
     return locator.locate(names, path, from_the_list)

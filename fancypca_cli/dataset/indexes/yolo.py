@@ -13,7 +13,7 @@ import yaml
 
 from ...errors import BadFile
 from ...files import MEGABYTE, check_size
-from ..paths import folder_of, is_within, join, upwards
+from ..paths import folder_of, is_within, join, relative_to, upwards
 from ..words import TRAIN, split_of
 from .base import Index, Outputs
 from .locator import Locator
@@ -58,7 +58,7 @@ class DatasetYaml(Index):
             elif locator.list_splits.get(place, TRAIN) == TRAIN:
                 locator.list_splits[place] = split_of(key)
             self.places[place] = whole
-            return posixpath.relpath(f"/{place}", f"/{home}")
+            return relative_to(place, home)
         self.warnings.append(f"{self.path}: its {key} split, {written}, is not in SOURCE")
         return "/".join(_parts(written)) or "."
 
