@@ -2,17 +2,16 @@
 
 import os
 import pty
-import shutil
 import subprocess
 import sys
 import termios
 import time
 
-from timing import HERE, fancypca, race
+from timing import HERE, fancypca, race, remove
 
 
 def generate(bench, kind, *arguments):
-    shutil.rmtree(bench.source, ignore_errors=True)
+    remove(bench.source)
     command = [sys.executable, HERE / "inputs.py", kind, bench.source, *map(str, arguments)]
     subprocess.run(command, check=True)
 

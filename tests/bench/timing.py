@@ -31,9 +31,20 @@ def peer(name, source, out, copies, workers):
     return [sys.executable, *map(str, [HERE / "peers.py", name, source, out, copies, workers])]
 
 
+def remove(folder):
+    """`rmtree` and `walk` hold a folder's million names, and later children would inherit that."""
+    subprocess.run(["rm", "-rf", folder], check=True)
+
+
+def bytes_in(folder):
+    with os.scandir(folder) as entries:
+        kept = (entry for entry in entries if not entry.name.endswith(".jsonl"))
+        return sum(bytes_in(entry) if entry.is_dir() else entry.stat().st_size for entry in kept)
+
+
 def run(command, out, keep_out=False):
     if not keep_out:
-        shutil.rmtree(out, ignore_errors=True)
+        remove(out)
     os.sync()  # nobody pays for the writes of the one before
     start = time.perf_counter()
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
@@ -42,8 +53,7 @@ def run(command, out, keep_out=False):
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         sys.exit(f"exit {process.returncode} from {command}")
-    files = (entry for folder, _, _ in os.walk(out) for entry in os.scandir(folder))
-    written = sum(f.stat().st_size for f in files if f.is_file() and f.name[-6:] != ".jsonl")
+    written = bytes_in(out) if out.exists() else 0
     return Result(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 976.6), written)
 
 
@@ -60,7 +70,7 @@ def race(commands, out, repeats):
             results[name].append(run(commands[name], out))
             if name == first and "rerun" in commands:
                 results["rerun"].append(run(commands["rerun"], out, keep_out=True))
-    shutil.rmtree(out, ignore_errors=True)
+    remove(out)
     return {
         name: Result(*map(statistics.median, zip(*runs, strict=True)))
         for name, runs in results.items()
@@ -77,7 +87,7 @@ def report(title, results, baseline):
 
 def repeat_set(images, folder, times):
     """Fill `folder` with `times` copies of a set, as hard links to the first. Count its files."""
-    shutil.rmtree(folder, ignore_errors=True)
+    remove(folder)
     shutil.copytree(images, folder / "0", copy_function=shutil.copyfile)
     for inside, _, _ in os.walk(folder):
         os.chmod(inside, 0o755)
