@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,14 @@ def read_file(path: StrPath, limit: int) -> bytes:
     except (OSError, MemoryError) as error:
         dangling = isinstance(error, FileNotFoundError) and os.path.islink(path)
         raise BadFile("a link to nothing" if dangling else cause_of(error)) from error
+
+
+def refuse_url(path: StrPath) -> None:
+    """Python would take `s3://bucket` for a folder called `s3:`. pathlib drops one slash."""
+    if re.match(r"[A-Za-z][\w+.-]+:/", os.fspath(path)):
+        raise FancyPCAError(
+            f"{path}: URLs are not supported; use a local or mounted path, and sync it yourself"
+        )
 
 
 def check_size(size: int, limit: int) -> None:
@@ -98,6 +107,7 @@ def _give_name(file: int, path: str) -> None:
 
 def check_replaceable(path: StrPath, kind: str, is_that_kind: Callable[[Path], bool]) -> None:
     """Refuse to write over anything but an empty file or an earlier file of the same kind."""
+    refuse_url(path)
     target = Path(path)
     if os.fspath(path).endswith(os.sep):
         raise FancyPCAError(f"{path}: is a folder's name; give -o the name of a file")
@@ -109,6 +119,7 @@ def check_replaceable(path: StrPath, kind: str, is_that_kind: Callable[[Path], b
 
 def save(path: StrPath, data: bytes) -> None:
     """Write one file that the user named, through a link if it is one."""
+    refuse_url(path)
     target = Path(os.path.realpath(path))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -10,10 +10,11 @@ from fancypca_cli.errors import BadFile
 from fancypca_cli.images.copier import Wanted, make_copies
 from fancypca_cli.images.jpeg.huffman import Declined
 from fancypca_cli.images.jpeg.splice import Splicer
+from fancypca_cli.images.opening import EncodedImage
 
 
 def copies_of(data, shifts, grey=False):
-    made = make_copies(data, shifts, Wanted(None, None, grey, 10**7))
+    made = make_copies(EncodedImage(data, 10**7), shifts, Wanted(None, None, grey))
     return [(b"".join(copy.chunks), copy.shift, copy.route) for copy in made]
 
 

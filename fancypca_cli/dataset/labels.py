@@ -8,11 +8,9 @@ from typing import Any
 from xml.parsers import expat
 
 from ..errors import BadFile
-from ..files import MEGABYTE, parse_json
+from ..files import parse_json
 from ..images.opening import SUFFIXES
 from .paths import name_of, stem_of, suffix_of
-
-SIZE_LIMIT = 256 * MEGABYTE
 
 Template = Callable[[str], bytes]  # from the name of a copy of the photo to that copy's label
 

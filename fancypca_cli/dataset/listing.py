@@ -4,10 +4,8 @@ import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from ..errors import Failure, FancyPCAError, cause_of
-from ..files import StrPath
 from ..images.opening import SUFFIXES
 from ..own_files import DEFAULT_PREVIEW, is_preview, marks_output
 from ..progress import Advance
@@ -36,14 +34,7 @@ class Listing:
                 yield join(link, path[len(target) :].lstrip("/"))
 
 
-def list_source(source: StrPath, advance: Advance) -> Listing:
-    # Only the disk knows where `link/..` leads.
-    path = os.path.realpath(source) if ".." in Path(source).parts else os.path.abspath(source)
-    if os.path.isfile(path):
-        return _list_one(path)
-    if not os.path.isdir(source):
-        raise FancyPCAError(f"{source or 'SOURCE'}: no such folder or image")
-
+def list_tree(path: str, advance: Advance) -> Listing:
     listing = Listing(path, trees={"": os.path.realpath(path)})
     pending = [""]
     while pending:
@@ -52,7 +43,7 @@ def list_source(source: StrPath, advance: Advance) -> Listing:
             pending += _list_folder(listing, folder, advance)
         except OSError as error:
             if not folder:
-                raise FancyPCAError(f"{source}: {cause_of(error)}") from error
+                raise FancyPCAError(f"{path}: {cause_of(error)}") from error
             listing.failures.append(Failure(folder, f"cannot list the folder: {cause_of(error)}"))
     if DEFAULT_PREVIEW in listing.pictures and is_preview(os.path.join(path, DEFAULT_PREVIEW)):
         listing.pictures.remove(DEFAULT_PREVIEW)
@@ -64,11 +55,10 @@ def list_source(source: StrPath, advance: Advance) -> Listing:
     return listing
 
 
-def _list_one(path: str) -> Listing:
-    root, name = os.path.split(path)
+def list_one(root: str, name: str) -> Listing:
     beside = (stem_of(name) + suffix for suffix in sorted(SIDECAR_SUFFIXES))
     labels = [label for label in beside if label != name and os.path.isfile(f"{root}/{label}")]
-    return Listing(root, [name], labels, trees={"": os.path.realpath(path)})
+    return Listing(root, [name], labels, trees={"": os.path.realpath(f"{root}/{name}")})
 
 
 def _list_folder(listing: Listing, folder: str, advance: Advance) -> list[str]:

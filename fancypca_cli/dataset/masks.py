@@ -1,15 +1,14 @@
 """Tell masks from photos. A shifted mask is corrupt, and a class called `masks` is not one."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 
 from ..errors import BadFile
 from ..images.flatness import flatness
-from ..images.opening import read_image_file
 from .listing import Listing
 from .pairing import Namesakes, Partners
 from .paths import by_folder, folder_of, name_of, suffix_of, upwards, with_parents
+from .source import Source
 from .words import LABELS, PHOTOS, kind_of, kind_of_path
 
 _MASK_ENDING = re.compile(r"[_.-](?:masks?|seg|segmentation|gt|parts)(?:_\d+)?\.\w+$", re.I)
@@ -56,18 +55,16 @@ def masks_in_folders(
             yield picture, partners().of_mask(picture), reason
 
 
-def masks_by_look(root: str, pictures: list[str], max_pixels: int) -> Iterator[Found]:
+def masks_by_look(source: Source, pictures: list[str]) -> Iterator[Found]:
     """A folder of any name, whose pictures are flat regions and are named after photos."""
 
     def look_like_masks(pairs: list[tuple[str, str]]) -> bool:
-        paths = [[f"{root}/{path}" for path in pair] for pair in pairs[:_PAIRS_LOOKED_AT]]
+        paths = pairs[:_PAIRS_LOOKED_AT]
         try:
             # Sizes on the disk rule out nearly every folder before anything is decoded.
-            if any(2 * os.path.getsize(mask) > os.path.getsize(photo) for mask, photo in paths):
+            if any(2 * source.size(mask) > source.size(photo) for mask, photo in paths):
                 return False
-            looks = [
-                [flatness(read_image_file(p, max_pixels), max_pixels) for p in two] for two in paths
-            ]
+            looks = [[flatness(source.read_photo(p)) for p in two] for two in paths]
         except (OSError, BadFile):
             return False
         return any(mask.share < 1 for mask, _ in looks) and all(

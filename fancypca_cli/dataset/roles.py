@@ -13,10 +13,11 @@ from ..progress import progress_bar
 from . import masks
 from .indexes import read_indexes
 from .indexes.base import Index
-from .listing import SIDECAR_SUFFIXES, Listing, list_source
+from .listing import SIDECAR_SUFFIXES, Listing
 from .pairing import Partners, shared_stem
 from .paths import folder_of, glob_matcher, name_of, stem_of, suffix_of, upwards, with_parents
 from .selection import listed_files
+from .source import Source
 from .splits import held_out_folders
 from .words import HELD_OUT, LABELS, kind_of_path, split_of, split_of_path
 
@@ -31,6 +32,7 @@ _DOCUMENT = re.compile(
 class Dataset:
     """Every file of the listing is in one of these, except that a mask may also be a label."""
 
+    source: Source
     listing: Listing
     photos: list[str] = field(default_factory=list)  # to be fitted and augmented
     held_out: dict[str, str] = field(default_factory=dict)  # photo: reason
@@ -49,11 +51,12 @@ class Dataset:
         return [mask for mask in self.masks if mask not in self.labels]
 
 
-def find_dataset(source: StrPath, options: Options, *, with_indexes: bool = True) -> Dataset:
+def find_dataset(given: StrPath, options: Options, *, with_indexes: bool = True) -> Dataset:
     """Roles come from the whole tree, so that leaving files out never changes those of the rest."""
+    source = Source.at(given, options.max_pixels)
     with progress_bar(options.progress, "listing") as advance:
-        listing = list_source(source, advance)
-    dataset = Dataset(listing, failures=list(listing.failures))
+        listing = source.list(advance)
+    dataset = Dataset(source, listing, failures=list(listing.failures))
     if not options.plain:
         _guess_roles(dataset, options, with_indexes)
     _apply_options(dataset, options)
@@ -93,7 +96,7 @@ def _guess_roles(dataset: Dataset, options: Options, with_indexes: bool) -> None
         add_masks((mask, photos, f"named in {index.path}") for mask, photos in index.masks.items())
         dataset.labels |= index.labels
     rest = [picture for picture in listing.pictures if picture not in dataset.masks]
-    by_look = masks.masks_by_look(listing.root, rest, options.max_pixels)
+    by_look = masks.masks_by_look(dataset.source, rest)
     add_masks(found for found in by_look if found[0] not in indexed)
 
     _hold_out(dataset)
@@ -118,7 +121,7 @@ def _read_texts(
             dataset.documents.append(path)
         elif path not in options.exclude:  # only by its own name can an index be overruled
             unpaired.append(path)
-    dataset.indexes, unreadable = read_indexes(unpaired, dataset.listing)
+    dataset.indexes, unreadable = read_indexes(unpaired, dataset.source, dataset.listing)
     dataset.failures += unreadable
     return unreadable
 

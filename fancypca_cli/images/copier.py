@@ -9,7 +9,7 @@ from . import palette
 from .decode import frames_of, stored_frames
 from .encode import Encoder
 from .jpeg.routes import JpegSource
-from .opening import JPEG_SIGNATURE, decoding, open_image
+from .opening import JPEG_SIGNATURE, EncodedImage
 from .picture import Copy, Frame
 
 _REUSED_BYTES = 8_000_000
@@ -21,26 +21,26 @@ class Wanted(NamedTuple):
     format: str | None  # as Pillow names it; None for the source's own
     quality: int | None
     grey_shifts: bool
-    max_pixels: int
 
 
 class _Source(Protocol):
     def copy(self, shift: Triple) -> Copy: ...
 
 
-def make_copies(data: bytes, shifts: Iterable[Triple], wanted: Wanted) -> Iterator[Copy]:
+def make_copies(encoded: EncodedImage, shifts: Iterable[Triple], wanted: Wanted) -> Iterator[Copy]:
     """Yield `clip(source + shift)` as a file, for each shift in 8-bit levels."""
-    with decoding(wanted.max_pixels):
-        source = _open_source(data, wanted)
+    with encoded.decoding():
+        source = _open_source(encoded, wanted)
         for shift in shifts:
             yield source.copy(shift)
 
 
-def _open_source(data: bytes, wanted: Wanted) -> _Source:
+def _open_source(encoded: EncodedImage, wanted: Wanted) -> _Source:
+    data = encoded.data
     if data.startswith(JPEG_SIGNATURE) and wanted.format in (None, "JPEG") and not wanted.quality:
-        return JpegSource(data, wanted.max_pixels, wanted.grey_shifts)
+        return JpegSource(encoded, wanted.grey_shifts)
 
-    image = open_image(data, wanted.max_pixels)
+    image = encoded.open()
     assert image.format
     target = wanted.format or image.format
     if target == image.format and (tables := palette.find_tables(target, data)):

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from .opening import EncodedImage
 from .sample import rough_pixels
 
 
@@ -10,8 +11,8 @@ class Flatness(NamedTuple):
     share: float  # of pixels that equal the one before them
 
 
-def flatness(data: bytes, max_pixels: int) -> Flatness:
-    pixels = rough_pixels(data, 0, max_pixels).pixels
+def flatness(image: EncodedImage) -> Flatness:
+    pixels = rough_pixels(image, 0).pixels
     line = pixels.reshape(-1, pixels.shape[2])
     changes = int((line[1:] != line[:-1]).any(axis=1).sum())
     return Flatness(pixels.shape[:2], 1 - changes / len(line))

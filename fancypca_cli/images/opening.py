@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from io import BytesIO
-from typing import Any
+from typing import Any, NamedTuple
 
 from PIL import Image, ImageFile
 
 from ..errors import BadFile, cause_of
-from ..files import MEGABYTE, read_file
 
 # Raw files are TIFFs by content, and Pillow would take their thumbnail for the picture.
 _RAW = ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .mrw .nef .nrw .orf .pef .raf .rw2 .sr2 .srw .x3f"
@@ -38,49 +37,59 @@ _SIGNATURES = {
 logging.getLogger("PIL").addHandler(logging.NullHandler())  # its errors reach us as exceptions
 
 
-def read_image_file(path: str, max_pixels: int) -> bytes:
-    if path[path.rfind(".") :].lower() in RAW_SUFFIXES:
-        raise BadFile("camera raw files are not supported; convert them, or --exclude them")
-    return read_file(path, largest_file(max_pixels))
+class EncodedImage(NamedTuple):
+    """The bytes of an image file, and the most pixels that they may unpack to."""
 
+    data: bytes
+    max_pixels: int
 
-def largest_file(max_pixels: int) -> int:
-    """No picture within the limit needs more than 16-bit RGBA and some metadata."""
-    return 8 * max_pixels + 100 * MEGABYTE
+    @contextmanager
+    def decoding(self) -> Iterator[None]:
+        """Decoders raise almost anything on a damaged file; inside this, it all becomes BadFile."""
+        _settings.apply(self.max_pixels)
+        try:
+            yield
+        except Image.DecompressionBombError as error:
+            limit = f"the limit of {self.max_pixels / 1e6:g} megapixels"
+            raise BadFile(f"over {limit}; raise --max-megapixels if it is real") from error
+        except BadFile:
+            raise
+        except Exception as error:
+            raise BadFile(f"damaged or unsupported: {cause_of(error)}") from error
+        finally:
+            _settings.release()
 
+    def open(self) -> ImageFile.ImageFile:
+        """Read the header only. Call this inside `decoding`."""
+        plugin = _image_class(self.data)
+        try:
+            image: ImageFile.ImageFile = plugin(BytesIO(self.data))
+        except SyntaxError as error:
+            if plugin.format == "TIFF":
+                from .formats.tiff import explain_refusal
 
-def check_pixels(pixels: int, max_pixels: int) -> None:
-    if pixels > max_pixels:
-        raise BadFile(
-            f"{pixels / 1e6:,.6g} megapixels is over the limit of {max_pixels / 1e6:g}; "
-            "raise --max-megapixels if it is real"
-        )
+                explain_refusal(self.data)
+            cause = str(error).replace("not identified by this driver", "its header is not valid")
+            raise BadFile(f"damaged or unsupported {plugin.format}: {cause}") from error
+        frames = getattr(image, "n_frames", 1)
+        if frames > FRAME_LIMIT:
+            raise BadFile(f"{frames:,} frames is over the limit of {FRAME_LIMIT:,}")
+        if frames > 1 and image.format in ("TIFF", "HEIF"):  # pages have sizes of their own
+            pixels = 0
+            for page in reversed(range(frames)):
+                image.seek(page)
+                pixels += image.width * image.height
+        else:
+            pixels = frames * image.width * image.height
+        self.check_pixels(pixels)
+        return image
 
-
-def open_image(data: bytes, max_pixels: int) -> ImageFile.ImageFile:
-    """Read the header only. Call this inside `decoding`."""
-    plugin = _image_class(data)
-    try:
-        image: ImageFile.ImageFile = plugin(BytesIO(data))
-    except SyntaxError as error:
-        if plugin.format == "TIFF":
-            from .formats.tiff import explain_refusal
-
-            explain_refusal(data)
-        cause = str(error).replace("not identified by this driver", "its header is not valid")
-        raise BadFile(f"damaged or unsupported {plugin.format}: {cause}") from error
-    frames = getattr(image, "n_frames", 1)
-    if frames > FRAME_LIMIT:
-        raise BadFile(f"{frames:,} frames is over the limit of {FRAME_LIMIT:,}")
-    if frames > 1 and image.format in ("TIFF", "HEIF"):  # pages have sizes of their own
-        pixels = 0
-        for page in reversed(range(frames)):
-            image.seek(page)
-            pixels += image.width * image.height
-    else:
-        pixels = frames * image.width * image.height
-    check_pixels(pixels, max_pixels)
-    return image
+    def check_pixels(self, pixels: int) -> None:
+        if pixels > self.max_pixels:
+            raise BadFile(
+                f"{pixels / 1e6:,.6g} megapixels is over the limit of {self.max_pixels / 1e6:g}; "
+                "raise --max-megapixels if it is real"
+            )
 
 
 def _image_class(data: bytes) -> Any:
@@ -137,20 +146,3 @@ class _PillowSettings:
 
 
 _settings = _PillowSettings()
-
-
-@contextmanager
-def decoding(max_pixels: int) -> Iterator[None]:
-    """Decoders raise almost anything on a damaged file; inside this, it all becomes BadFile."""
-    _settings.apply(max_pixels)
-    try:
-        yield
-    except Image.DecompressionBombError as error:
-        limit = f"the limit of {max_pixels / 1e6:g} megapixels"
-        raise BadFile(f"over {limit}; raise --max-megapixels if it is real") from error
-    except BadFile:
-        raise
-    except Exception as error:
-        raise BadFile(f"damaged or unsupported: {cause_of(error)}") from error
-    finally:
-        _settings.release()

@@ -10,16 +10,16 @@ from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
 from ..pca.shift import Pixels, with_colour
 from .decode import current_frame, is_plain
-from .opening import decoding, open_image
+from .opening import EncodedImage
 from .picture import Frame, to_image, to_pixels
 
 _HALF_SIZE_COLOUR = 2  # Pillow's number for 4:2:0
 
 
-def sample_colours(data: bytes, size: int, max_pixels: int) -> NDArray[Any]:
+def sample_colours(encoded: EncodedImage, size: int) -> NDArray[Any]:
     """Return the visible pixels of the first frame at size x size, as a (3, count) array."""
-    with decoding(max_pixels):
-        image, shrunk = _open_reduced(data, size, max_pixels)
+    with encoded.decoding():
+        image, shrunk = _open_reduced(encoded, size)
         if isinstance(image, Frame):
             pixels = with_colour(_resize_pixels(image.pixels, size))
             rows = pixels.reshape(-1, pixels.shape[2])
@@ -30,16 +30,16 @@ def sample_colours(data: bytes, size: int, max_pixels: int) -> NDArray[Any]:
     return np.frombuffer(planes, np.uint8).reshape(3, -1)
 
 
-def rough_pixels(data: bytes, size: int, max_pixels: int) -> Frame:
+def rough_pixels(encoded: EncodedImage, size: int) -> Frame:
     """Return the first frame, at no less than about `size` but as cheaply as can be."""
-    with decoding(max_pixels):
-        image, _ = _open_reduced(data, size, max_pixels)
+    with encoded.decoding():
+        image, _ = _open_reduced(encoded, size)
         return image if isinstance(image, Frame) else Frame(to_pixels(image), image.info)
 
 
-def _open_reduced(data: bytes, size: int, max_pixels: int) -> tuple[Image.Image | Frame, int]:
+def _open_reduced(encoded: EncodedImage, size: int) -> tuple[Image.Image | Frame, int]:
     """Return the first frame, and the factor by which the decoder has already shrunk it."""
-    image = open_image(data, max_pixels)
+    image, data = encoded.open(), encoded.data
     width, height = image.size
     # A JPEG decodes faster at 1/2, 1/4 or 1/8, unless it is lossless and so has no tables.
     if size and min(image.size) > size and isinstance(image, JpegImageFile) and image.quantization:

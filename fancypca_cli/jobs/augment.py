@@ -9,13 +9,13 @@ from itertools import chain
 from typing import Any
 
 from ..dataset import overview as describe
-from ..dataset.indexes.base import SIZE_LIMIT, Index
+from ..dataset.indexes.base import Index
 from ..dataset.overview import FolderRole, Overview
 from ..dataset.paths import folder_of, relative_to
 from ..dataset.roles import find_dataset
 from ..dataset.selection import in_shard
 from ..errors import BadFile, Failure, FancyPCAError, FilesFailed, NoUsableImage, cause_of
-from ..files import StrPath, read_file
+from ..files import StrPath, refuse_url
 from ..options import AugmentOptions
 from ..output import rows
 from ..output.folder import Entry
@@ -70,19 +70,20 @@ def augment(
 def run_augment(
     source: StrPath, output: StrPath, given_stats: StatsSource, options: AugmentOptions
 ) -> AugmentSummary:
+    refuse_url(output)
     stats_name, stats = resolve_stats(given_stats)
     dataset = find_dataset(source, options)
     describe.check_has_photos(dataset, source)
     plan, out = Plan(dataset, options), output_folder(dataset, output)
 
     basis = Basis(stats, options.method) if stats else None
-    tasks = Tasks(dataset.listing.root, out, basis, replace(options, files_from=None))
+    tasks = Tasks(dataset.source, out, basis, replace(options, files_from=None))
     typical_shift = basis.typical_shift(options.alpha_scale) if basis else None
     summary = AugmentSummary(stats_name, describe.overview(dataset), typical_shift)
     try:
         with open_journal(out, _settings(stats, options), options) as journal:
             shared = [] if options.dry_run else [journal.path]
-            with start_workers(options, tasks.root, plan.photos, shared) as workers:
+            with start_workers(options, dataset.source.root, plan.photos, shared) as workers:
                 run = _Run(plan, journal, tasks, survey(plan, journal, tasks, workers), summary)
                 run.pretend() if options.dry_run else run.write(workers)
             run.close(source)
@@ -173,7 +174,7 @@ class _Run:
             whole = (row for row in rows.in_order(journal.known(source)) if "sha256" in row)
             return {row.get("copy", 0): row["output"] for row in whole}
 
-        data = read_file(f"{self.tasks.root}/{path}", SIZE_LIMIT)
+        data = self.tasks.source.read_index(path)
         row = {"output": path, "source": path, "sha256": sha256(data).hexdigest(), "copy": 0}
         if journal.known(path).get(path) == row and out.holds(path, index.rewrite(data, outputs)):
             self.summary.up_to_date += 1

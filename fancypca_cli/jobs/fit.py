@@ -8,9 +8,9 @@ from typing import Any
 from ..dataset import selection
 from ..dataset.overview import Overview, check_has_photos, overview
 from ..dataset.roles import find_dataset
+from ..dataset.source import Source
 from ..errors import BadFile, Failure, FilesFailed, NoUsableImage
 from ..files import StrPath
-from ..images.opening import read_image_file
 from ..images.sample import sample_colours
 from ..options import PAPER_SCALE, FitOptions
 from ..pca.draws import digest
@@ -48,14 +48,14 @@ def fit(source: StrPath, **options: Any) -> Stats:
 def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
     dataset = find_dataset(source, options)
     check_has_photos(dataset, source)
-    root, chosen, shard = dataset.listing.root, dataset.photos, options.shard
+    root, chosen, shard = dataset.source.root, dataset.photos, options.shard
     if options.sample:
         chosen = selection.sample(chosen, options.sample, options.seed)
     photos = [photo for photo in chosen if selection.in_shard(photo, shard)]
     failures = [failure for failure in dataset.failures if selection.in_shard(failure.path, shard)]
 
     moments, images = Moments(), 0
-    task = partial(_moments_of, root, options.size, options.max_pixels)
+    task = partial(_moments_of, dataset.source, options.size)
     with start_workers(options, root, photos) as workers:
         for photo, result in workers.map(task, photos, stage="fitting", total=len(photos)):
             if isinstance(result, BadFile):
@@ -83,6 +83,5 @@ def _fingerprint(root: str, photos: list[str]) -> str:
     return digest(*photos, *map(os.path.getsize, filter(os.path.exists, paths))).hex()[:16]
 
 
-def _moments_of(root: str, size: int, max_pixels: int, photo: str) -> Moments:
-    data = read_image_file(f"{root}/{photo}", max_pixels)
-    return Moments.of(sample_colours(data, size, max_pixels))
+def _moments_of(source: Source, size: int, photo: str) -> Moments:
+    return Moments.of(sample_colours(source.read_photo(photo), size))

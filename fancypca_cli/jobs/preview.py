@@ -12,7 +12,7 @@ from ..dataset.paths import suffix_of
 from ..dataset.roles import find_dataset
 from ..errors import BadFile, Failure, FancyPCAError, NoUsableImage
 from ..files import MEGABYTE, StrPath, check_replaceable, save
-from ..images.opening import SUFFIXES, decoding, read_image_file
+from ..images.opening import SUFFIXES, EncodedImage
 from ..images.picture import on_white, to_image, to_pixels
 from ..images.sample import rough_pixels
 from ..options import Options, check_strength
@@ -90,9 +90,9 @@ def _tiles(source: StrPath, options: Options) -> Iterator[tuple[str, Pixels]]:
     failures, shown, spent = [], 0, 0
     for photo in selection.sample(dataset.photos, _PHOTOS_TRIED, options.seed):
         try:
-            data = read_image_file(f"{dataset.listing.root}/{photo}", options.max_pixels)
-            yield photo, _tile(data, options.max_pixels)
-            shown, spent = shown + 1, spent + len(data)
+            encoded = dataset.source.read_photo(photo)
+            yield photo, _tile(encoded)
+            shown, spent = shown + 1, spent + len(encoded.data)
         except BadFile as error:
             failures.append(Failure(photo, str(error)))
         if shown >= ROWS and spent > _BYTES_FOR_THE_PANEL:
@@ -101,10 +101,10 @@ def _tiles(source: StrPath, options: Options) -> Iterator[tuple[str, Pixels]]:
         raise NoUsableImage(f"no usable image in {source}: none that was tried", failures)
 
 
-def _tile(data: bytes, max_pixels: int) -> Pixels:
+def _tile(encoded: EncodedImage) -> Pixels:
     """RGBA, upright and cropped to fit."""
-    frame = rough_pixels(data, max(TILE), max_pixels).in_8_bits()
-    with decoding(max_pixels):
+    frame = rough_pixels(encoded, max(TILE)).in_8_bits()
+    with encoded.decoding():
         image = to_image(frame.pixels)
         image = image.reduce(min(image.size) // (2 * max(TILE)) + 1).convert("RGBA")
         if exif := frame.info.get("exif"):

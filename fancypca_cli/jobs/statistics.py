@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import FancyPCAError
-from ..files import StrPath
+from ..files import StrPath, refuse_url
+from ..images.opening import EncodedImage
 from ..images.sample import sample_colours
 from ..options import PAPER_SCALE, FitOptions
 from ..pca.moments import Moments
@@ -33,6 +34,7 @@ def resolve_stats(given: StatsSource) -> NamedStats:
     elif given == "-" or Path(given).exists():
         named = NamedStats("stdin" if given == "-" else os.fspath(given), Stats.load(given))
     else:
+        refuse_url(given)
         raise FancyPCAError(
             f"{given}: no such file; make it with `fancypca fit SOURCE -o {given}`, "
             "or use -s imagenet"
@@ -45,8 +47,8 @@ def resolve_stats(given: StatsSource) -> NamedStats:
     return named
 
 
-def stats_of_image(data: bytes, max_pixels: int) -> Stats:
-    return Stats.of(Moments.of(sample_colours(data, FitOptions.size, max_pixels)))
+def stats_of_image(image: EncodedImage) -> Stats:
+    return Stats.of(Moments.of(sample_colours(image, FitOptions.size)))
 
 
 def shift_as_in_the_paper(stats: Stats) -> float:

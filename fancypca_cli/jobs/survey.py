@@ -122,8 +122,7 @@ def estimate_bytes(jobs: Iterable[Job], tasks: Tasks, photos: int) -> int:
     carried = shifted = 0
     sample: list[Job] = []
     for number, job in enumerate(jobs):
-        path = f"{tasks.root}/{job.source}"
-        size = os.path.getsize(path) if os.path.isfile(path) else 0
+        size = tasks.source.size(job.source)
         copies = len(job.shifted)
         shifted, carried = shifted + size * copies, carried + size * (len(job.outputs) - copies)
         if copies and (not sample or number % (photos // _ESTIMATE_SAMPLE + 1) == 0):
@@ -132,9 +131,9 @@ def estimate_bytes(jobs: Iterable[Job], tasks: Tasks, photos: int) -> int:
     before = after = 0
     for job in sample:
         try:
-            data = tasks.read(job)
-            [(_, _, made)] = islice(tasks.copies(job, data, tasks.basis_for(data)), 1)
+            image = tasks.source.read_photo(job.source)
+            [(_, _, made)] = islice(tasks.copies(job, image, tasks.basis_for(image)), 1)
         except BadFile:
             continue
-        before, after = before + len(data), after + sum(map(len, made.chunks))
+        before, after = before + len(image.data), after + sum(map(len, made.chunks))
     return carried + round(shifted * (after / before if before else 1))

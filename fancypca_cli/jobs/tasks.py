@@ -1,15 +1,14 @@
 """What a worker does with one source of `augment`: look at its files, or write them."""
 
-import os
 from collections.abc import Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
 from ..dataset import labels
 from ..dataset.paths import name_of
-from ..files import read_file
+from ..dataset.source import Source
 from ..images.copier import Wanted, make_copies
-from ..images.opening import largest_file, read_image_file
+from ..images.opening import EncodedImage
 from ..images.picture import Copy
 from ..options import AugmentOptions
 from ..output import rows
@@ -30,7 +29,7 @@ class Written(NamedTuple):
 
 
 class Tasks(NamedTuple):
-    root: str
+    source: Source
     out: OutputFolder
     basis: Basis | None  # None for each image's own
     options: AugmentOptions
@@ -46,9 +45,10 @@ class Tasks(NamedTuple):
         if not job.shifted:
             return Written(b"".join(lines), [])
 
-        basis = self.basis_for(data)
+        image = self.source.as_image(data)
+        basis = self.basis_for(image)
         routes, shifts = [], {(0.0, 0.0, 0.0)}
-        for copy, alpha, made in self.copies(job, data, basis):
+        for copy, alpha, made in self.copies(job, image, basis):
             stop_if_cancelled()
             self.out.write(job.outputs[copy], made.chunks)
             shift = [round(level, 4) + 0.0 for level in made.shift]
@@ -62,20 +62,21 @@ class Tasks(NamedTuple):
         )
         return Written(b"".join(lines), routes, repeats, made.losses, typical)
 
-    def basis_for(self, data: bytes) -> Basis:
-        options = self.options
-        return self.basis or Basis(stats_of_image(data, options.max_pixels), options.method)
+    def basis_for(self, image: EncodedImage) -> Basis:
+        return self.basis or Basis(stats_of_image(image), self.options.method)
 
-    def copies(self, job: Job, data: bytes, basis: Basis) -> Iterator[tuple[int, Triple, Copy]]:
+    def copies(
+        self, job: Job, image: EncodedImage, basis: Basis
+    ) -> Iterator[tuple[int, Triple, Copy]]:
         """Draw, shift and encode each of a photo's copies in turn."""
         options, numbers = self.options, job.shifted
         alphas = [
             draw_alpha(digest(options.seed, job.source, n), options.alpha_scale) for n in numbers
         ]
         format = options.format and options.format.upper()
-        wanted = Wanted(format, options.quality, basis.grey, options.max_pixels)
+        wanted = Wanted(format, options.quality, basis.grey)
         return zip(
-            numbers, alphas, make_copies(data, map(basis.shift, alphas), wanted), strict=True
+            numbers, alphas, make_copies(image, map(basis.shift, alphas), wanted), strict=True
         )
 
     def inspect(self, item: tuple[Job, list[rows.Block]]) -> Verdict:
@@ -86,7 +87,9 @@ class Tasks(NamedTuple):
         if job.kind in (Kind.INDEX, Kind.LINK):  # the parent refreshes these
             return reconcile(job, known, Observed(None, entries))
         if not job.outputs:
-            return reconcile(job, known, Observed(None, entries, (), self._is_gone(job.source)))
+            return reconcile(
+                job, known, Observed(None, entries, (), self.source.is_gone(job.source))
+            )
         if not (known or job.photo):
             return reconcile(job, known, Observed(None, entries))
 
@@ -103,12 +106,13 @@ class Tasks(NamedTuple):
         return reconcile(job, known, Observed(sha256(data).hexdigest(), entries, differing))
 
     def read(self, job: Job) -> bytes:
-        path, max_pixels = f"{self.root}/{job.source}", self.options.max_pixels
         if job.kind is Kind.PHOTO:
-            return read_image_file(path, max_pixels)
-        return read_file(
-            path, labels.SIZE_LIMIT if job.kind is Kind.TEXT else largest_file(max_pixels)
-        )
+            return self.source.read_photo(job.source).data
+        if job.kind is Kind.PICTURE:
+            return self.source.read_picture(job.source)
+        if job.photo:
+            return self.source.read_label(job.source)
+        return self.source.read_index(job.source)
 
     @staticmethod
     def _carried(job: Job, data: bytes) -> Iterator[tuple[int, bytes]]:
@@ -121,12 +125,3 @@ class Tasks(NamedTuple):
         elif job.kind is Kind.TEXT and copies:
             template = labels.label_template(job.source, data, job.photo)
             yield from ((copy, template(name_of(job.photo_outputs[copy]))) for copy in copies)
-
-    def _is_gone(self, source: str) -> bool:
-        """Behind a dead link or an unreadable folder, a source may well still exist."""
-        path = f"{self.root}/{source}"
-        while not os.path.lexists(path):
-            path = os.path.dirname(path)
-            if os.path.exists(path):
-                return os.path.isfile(path) or os.access(path, os.R_OK | os.X_OK)
-        return False

@@ -5,6 +5,7 @@ from importlib import import_module
 from ...errors import BadFile, Failure
 from ..listing import Listing
 from ..paths import suffix_of
+from ..source import Source
 from .base import Index
 from .locator import Locator
 
@@ -13,9 +14,11 @@ _MODULES = {".yaml": "yolo", ".yml": "yolo", ".txt": "lists", ".json": "coco"}
 _MODULES |= {".csv": "huggingface", ".jsonl": "huggingface"}
 
 
-def read_indexes(paths: list[str], listing: Listing) -> tuple[list[Index], list[Failure]]:
+def read_indexes(
+    paths: list[str], source: Source, listing: Listing
+) -> tuple[list[Index], list[Failure]]:
     """Return the indexes among these files, and those that look like one but cannot be read."""
-    locator = Locator(listing)
+    locator = Locator(source, listing)
     indexes: dict[str, Index] = {}
     failures = []
     for suffix, module in _MODULES.items():

@@ -5,11 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
-from ...files import MEGABYTE
 from ..paths import name_of, stem_of
 from ..words import HELD_OUT, TRAIN
-
-SIZE_LIMIT = 4000 * MEGABYTE
 
 # For a file in SOURCE, its files in OUT by copy number. Number 0 is the file carried as it is.
 Outputs = Callable[[str], dict[int, str]]

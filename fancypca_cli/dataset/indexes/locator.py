@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from unicodedata import normalize
 
-from ...files import read_file
 from ...images.opening import SUFFIXES
 from ..listing import Listing
 from ..paths import (
@@ -18,17 +17,18 @@ from ..paths import (
     upwards,
     with_parents,
 )
+from ..source import Source
 from ..words import LABELS, kind_of_path, split_of_path
-from .base import SIZE_LIMIT, Reference
+from .base import Reference
 
 
 class Locator:
-    def __init__(self, listing: Listing) -> None:
-        self.listing = listing
+    def __init__(self, source: Source, listing: Listing) -> None:
+        self.source, self.listing = source, listing
         self.list_splits: dict[str, str | None] = {}  # text files that a YAML names as splits
 
     def read(self, path: str) -> bytes:
-        return read_file(f"{self.listing.root}/{path}", SIZE_LIMIT)
+        return self.source.read_index(path)
 
     @cached_property
     def pictures(self) -> dict[str, str]:

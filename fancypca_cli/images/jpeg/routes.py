@@ -11,7 +11,7 @@ from PIL import Image, JpegImagePlugin
 
 from ...pca.draws import Triple
 from ...pca.shift import Pixels, add_shift, nearest_step
-from ..opening import check_pixels, open_image
+from ..opening import EncodedImage
 from ..picture import Copy, to_image, to_pixels
 from . import metadata
 from .header import START_OF_IMAGE
@@ -23,11 +23,11 @@ _FINEST_TABLE = [1] * 64
 
 
 class JpegSource:
-    def __init__(self, data: bytes, max_pixels: int, grey_shifts: bool) -> None:
-        self._data, self._max_pixels, self._grey_shifts = data, max_pixels, grey_shifts
-        self._splicer = self._splicer_for(data)
+    def __init__(self, encoded: EncodedImage, grey_shifts: bool) -> None:
+        self._encoded, self._grey_shifts = encoded, grey_shifts
+        self._splicer = self._splicer_for(encoded.data)
         if self._splicer:
-            check_pixels(self._splicer.header.pixels, max_pixels)
+            encoded.check_pixels(self._splicer.header.pixels)
 
     def copy(self, shift: Triple) -> Copy:
         if not _clipping_would_show(shift):
@@ -46,7 +46,7 @@ class JpegSource:
         return None
 
     def _open(self) -> JpegImagePlugin.JpegImageFile:
-        source = open_image(self._data, self._max_pixels)
+        source = self._encoded.open()
         assert isinstance(source, JpegImagePlugin.JpegImageFile)
         return source
 

@@ -1,0 +1,77 @@
+"""SOURCE on the disk: what lists it, reads its files, and holds them to the limits."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import BadFile, FancyPCAError
+from ..files import MEGABYTE, StrPath, read_file, refuse_url
+from ..images.opening import RAW_SUFFIXES, EncodedImage
+from ..progress import Advance
+from .listing import Listing, list_one, list_tree
+from .paths import suffix_of
+
+LABEL_LIMIT = 256 * MEGABYTE
+INDEX_LIMIT = 4000 * MEGABYTE
+
+
+class Source(NamedTuple):
+    """Paths are relative to `root`. This is small, since it goes to workers with every batch."""
+
+    root: str
+    max_pixels: int
+    only: str = ""  # the image's name, where SOURCE is one image
+
+    @classmethod
+    def at(cls, given: StrPath, max_pixels: int) -> "Source":
+        refuse_url(given)
+        path = os.path.abspath(given)
+        if ".." in Path(given).parts:  # only the disk knows where `link/..` leads
+            path = os.path.realpath(given)
+        if os.path.isfile(path):
+            return cls(os.path.dirname(path), max_pixels, os.path.basename(path))
+        if not os.path.isdir(given):
+            raise FancyPCAError(f"{given or 'SOURCE'}: no such folder or image")
+        return cls(path, max_pixels)
+
+    def list(self, advance: Advance) -> Listing:
+        if self.only:
+            return list_one(self.root, self.only)
+        return list_tree(self.root, advance)
+
+    def read_photo(self, path: str) -> EncodedImage:
+        if suffix_of(path) in RAW_SUFFIXES:
+            raise BadFile("camera raw files are not supported; convert them, or --exclude them")
+        return self.as_image(self.read_picture(path))
+
+    def as_image(self, data: bytes) -> EncodedImage:
+        return EncodedImage(data, self.max_pixels)
+
+    def read_picture(self, path: str) -> bytes:
+        """No picture within the limit needs more than 16-bit RGBA and some metadata."""
+        return read_file(self._on_disk(path), 8 * self.max_pixels + 100 * MEGABYTE)
+
+    def read_label(self, path: str) -> bytes:
+        return read_file(self._on_disk(path), LABEL_LIMIT)
+
+    def read_index(self, path: str) -> bytes:
+        return read_file(self._on_disk(path), INDEX_LIMIT)
+
+    def size(self, path: str) -> int:
+        """0 for a file that is out of reach; reading it gives the cause."""
+        try:
+            return os.path.getsize(self._on_disk(path))
+        except OSError:
+            return 0
+
+    def is_gone(self, path: str) -> bool:
+        """Behind a dead link or an unreadable folder, a file may well still exist."""
+        place = self._on_disk(path)
+        while not os.path.lexists(place):
+            place = os.path.dirname(place)
+            if os.path.exists(place):
+                return os.path.isfile(place) or os.access(place, os.R_OK | os.X_OK)
+        return False
+
+    def _on_disk(self, path: str) -> str:
+        return f"{self.root}/{path}"
