@@ -27,6 +27,17 @@ class NoUsableImage(FancyPCAError):
         self.failures = failures
 
 
+class InDoubt(FancyPCAError):
+    """The dataset cannot be read with certainty. The message has a line for each doubt."""
+
+    def __init__(self, lines: list[str]) -> None:
+        super().__init__(lines)
+        self.lines = lines
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
+
+
 class FilesFailed(FancyPCAError):
     """The job ran to its end without some files. `result` is what it would have returned."""
 

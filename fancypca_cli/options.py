@@ -45,7 +45,10 @@ class Options:
     exclude: Sequence[str] = ()
     files_from: Sequence[StrPath] | None = None
     masks: Sequence[str] = ()
+    photos: Sequence[str] = ()
+    carry: Sequence[str] = ()
     hold_out: Sequence[str] = ()
+    val_fraction: float | None = None
     plain: bool = False
     max_megapixels: float = 250
     skip_bad: bool = False
@@ -56,12 +59,14 @@ class Options:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", operator.index(self.seed))
-        for name in ("exclude", "masks", "hold_out"):
+        for name in ("exclude", "masks", "photos", "carry", "hold_out"):
             if isinstance(glob := getattr(self, name), str):
                 object.__setattr__(self, name, (glob,))
         if isinstance(self.files_from, str):
             raise FancyPCAError("files_from takes a list of paths, not the name of a file")
         check_range("--max-megapixels", self.max_megapixels, 1e-6, 1e6)
+        if self.val_fraction is not None and not 0 < self.val_fraction < 1:
+            raise FancyPCAError(f"--val-fraction must be between 0 and 1, not {self.val_fraction}")
         check_range("--workers", self.workers, 1)
         if self.shard is not None:
             object.__setattr__(self, "shard", Shard(*self.shard))

@@ -5,6 +5,7 @@ from .files import StrPath
 MANIFEST = "fancypca-manifest.jsonl"
 JOURNAL_STEM = "fancypca-unfinished"
 JOURNAL = f"{JOURNAL_STEM}.jsonl"
+NEW_YAML = "data.yaml"  # what --val-fraction makes for a YOLO set that has none
 
 DEFAULT_PREVIEW = "preview.png"
 PREVIEW_TAG = ("Software", "fancypca preview")

@@ -1,23 +1,25 @@
 """What OUT should hold, and how that differs from what it does. Nothing here touches the disk."""
 
-from collections import defaultdict
+import math
 from collections.abc import Callable, Container, Iterator
 from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
-from unicodedata import normalize
 
 import numpy as np
 
-from .dataset.paths import folder_of, name_of, shared_depth, stem_of, suffix_of
-from .dataset.roles import Dataset
+from .dataset.dataset import Dataset
+from .dataset.indexes.base import Index
+from .dataset.paths import join, name_of, suffix_of
 from .dataset.selection import in_shard
-from .dataset.words import TRAIN, split_of_path
+from .dataset.series import folded
+from .dataset.validation import classes_of
+from .dataset.words import PICTURE_SUFFIXES, TRAIN, VAL
 from .errors import FancyPCAError
 from .options import FORMAT_SUFFIXES, AugmentOptions
 from .output.folder import Entry
 from .output.rows import Row
-from .pca.draws import digest
+from .pca.draws import Triple, digest, draw_alpha
 
 
 class Kind(Enum):
@@ -32,27 +34,35 @@ class Kind(Enum):
 
 
 class Job(NamedTuple):
-    """One source, and its files in OUT by copy number. Number 0 keeps the source's name."""
+    """One source, and its files in OUT with their copy numbers. Number 0 keeps its name."""
 
     source: str
     kind: Kind
-    outputs: dict[int, str]
-    photo: str = ""  # for a label or a mask: its photo, and that photo's files
-    photo_outputs: dict[int, str] = {}  # noqa: RUF012
+    outputs: dict[str, int]
+    photo: str = ""  # for a label or a mask: its photo, and the names of that photo's copies
+    photo_names: dict[int, str] = {}  # noqa: RUF012
+    scene: str = ""  # the photo that gives the draw, where it is not the source itself
 
     @property
-    def shifted(self) -> list[int]:
-        """The numbers of the files that get a shift; the others are carried."""
-        return [copy for copy in self.outputs if copy] if self.kind is Kind.PHOTO else []
+    def shifted(self) -> dict[str, int]:
+        """The files that get a shift; the others are carried."""
+        if self.kind is not Kind.PHOTO:
+            return {}
+        return {name: copy for name, copy in self.outputs.items() if copy}
+
+    def alpha(self, copy: int, options: AugmentOptions) -> Triple:
+        key = digest(options.seed, self.scene or self.source, copy)
+        return draw_alpha(key, options.alpha_scale)
 
     def only(self, copies: Container[int]) -> "Job":
-        return self._replace(outputs={n: name for n, name in self.outputs.items() if n in copies})
+        return self._replace(outputs={name: n for name, n in self.outputs.items() if n in copies})
 
 
 class Verdict(NamedTuple):
     """How a job's files in OUT differ from the plan."""
 
     to_write: tuple[int, ...]
+    has_files: bool
     has_stale: bool
     has_vanished: bool  # recorded files that are no longer there
     needs_overwrite: str | None  # the reason
@@ -66,15 +76,24 @@ class Plan:
         self.dataset, self.options = dataset, options
         self._balanced = _balance(dataset.photos, options) if options.balance else {}
         self._suffix = FORMAT_SUFFIXES.get(options.format or "")
+        self.sides = (TRAIN, VAL) if options.val_fraction else ("",)
+        self._training = self._held_out = ""  # what the names of each start with
+        if options.val_fraction:
+            self._training, self._held_out = f"{TRAIN}/", f"{VAL}/"
         self.photos = [photo for photo in dataset.photos if in_shard(photo, options.shard)]
         carried = [*dataset.held_out, *dataset.unpaired_masks]
+        carried += [path for path in dataset.carried if suffix_of(path) in PICTURE_SUFFIXES]
         self.carried = [picture for picture in carried if in_shard(picture, options.shard)]
         labels = dataset.labels.items()
         self.labels = [label for label, photos in labels if in_shard(photos[0], options.shard)]
-        self.documents = [] if options.shard else dataset.documents
-        self.indexes = [] if options.shard else dataset.indexes
-        links = {} if options.shard else dataset.listing.links
-        self.links = {link: to for link, to in links.items() if link not in dataset.unselected}
+        self.documents: list[str] = []
+        self.indexes: list[Index] = []
+        self.links: dict[str, str] = {}
+        if not options.shard:  # the run that joins the shards writes these
+            self.documents = [p for p in dataset.carried if suffix_of(p) not in PICTURE_SUFFIXES]
+            self.indexes = dataset.indexes
+            links = dataset.listing.links.items()
+            self.links = {link: to for link, to in links if link not in dataset.unselected}
 
     def sources(self) -> list[str]:
         indexes = [index.path for index in self.indexes]
@@ -83,26 +102,41 @@ class Plan:
     def jobs(self) -> Iterator[Job]:
         yield from self.picture_jobs()
         yield from self.label_jobs()
-        yield from (Job(index.path, Kind.INDEX, {0: index.path}) for index in self.indexes)
-        yield from (Job(link, Kind.LINK, {0: link}) for link in self.links)
+        for index in self.indexes:
+            yield Job(index.path, Kind.INDEX, dict.fromkeys(index.files(self.sides), 0))
+        for link in self.links:
+            yield Job(link, Kind.LINK, self._on_each_side(link))
 
     def picture_jobs(self) -> Iterator[Job]:
-        yield from (Job(photo, Kind.PHOTO, self._outputs(photo)) for photo in self.photos)
-        yield from (Job(picture, Kind.PICTURE, {0: picture}) for picture in self.carried)
+        for photo in self.photos:
+            scene = self.dataset.draws.get(photo, "")
+            yield Job(photo, Kind.PHOTO, self._outputs(photo), scene=scene)
+        for picture in self.carried:
+            if picture in self.dataset.held_out:
+                yield Job(picture, Kind.PICTURE, self._outputs(picture))
+            else:
+                yield Job(picture, Kind.PICTURE, self._on_each_side(picture))
 
     def label_jobs(self, failed: Container[str] = ()) -> Iterator[Job]:
         for label in self.labels:
-            photos = [photo for photo in self.dataset.labels[label] if photo not in failed]
-            if photos:
-                names = {n: name for p in photos[::-1] for n, name in self._outputs(p).items()}
-                start, end = self._split(label, photos[0])
-                outputs = {n: f"{start}_pca{n}{end}" if n else label for n in sorted(names)}
-                if self._suffix and end.lower().startswith(suffix_of(photos[0]) + "."):
-                    # `a.jpg.txt` repeats its photo's suffix, which --format changes.
-                    outputs |= {n: names[n] + suffix_of(label) for n in names if n}
-                kind = Kind.PICTURE if label in self.dataset.masks else Kind.TEXT
-                yield Job(label, kind, outputs, photos[0], names)
-        yield from (Job(document, Kind.TEXT, {0: document}) for document in self.documents)
+            if photos := [photo for photo in self.dataset.labels[label] if photo not in failed]:
+                yield self._label_job(label, photos)
+        for document in self.documents:
+            yield Job(document, Kind.TEXT, self._on_each_side(document))
+
+    def _label_job(self, label: str, photos: list[str]) -> Job:
+        """A label has a copy for each number that any of its photos has."""
+        names = {n: name_of(name) for p in photos[::-1] for name, n in self._outputs(p).items()}
+        side = self._held_out if photos[0] in self.dataset.held_out else self._training
+        start, end = self._split(label)
+        repeated = suffix_of(photos[0])
+        if self._suffix and end.lower().endswith(repeated + suffix_of(label)):
+            # `a.jpg.txt` repeats its photo's suffix, which --format changes.
+            before, _, after = end.rpartition(".")
+            end = f"{before[: -len(repeated)]}{self._suffix}.{after}"
+        outputs = {side + (f"{start}_pca{n}{end}" if n else label): n for n in sorted(names)}
+        kind = Kind.PICTURE if label in self.dataset.masks else Kind.TEXT
+        return Job(label, kind, outputs, photos[0], names)
 
     def leftover_jobs(self, recorded: list[str]) -> list[Job]:
         """Jobs without outputs, for the recorded sources that have no part in this run."""
@@ -111,35 +145,33 @@ class Plan:
         dataset, planned = self.dataset, set(self.sources())
         kinds = dict.fromkeys(dataset.others, Kind.DROPPED)
         kinds |= dict.fromkeys(dataset.unselected, Kind.UNSELECTED)
+        if self.options.overwrite:  # an index that is not written again may name removed files
+            kinds |= dict.fromkeys(dataset.unread, Kind.DROPPED)
         return [Job(s, kinds.get(s, Kind.UNLISTED), {}) for s in recorded if s not in planned]
 
-    def _outputs(self, photo: str) -> dict[int, str]:
+    def _outputs(self, photo: str) -> dict[str, int]:
         if photo in self.dataset.held_out:
-            return {0: photo}
-        start, end = self._split(photo, photo)
+            return {self._held_out + photo: 0}
+        start, end = self._split(photo)
         if self._suffix:
             end = end[: len(end) - len(suffix_of(photo))] + self._suffix
-        first = 0 if self.options.keep_originals else 1
-        last = self._balanced.get(photo, self.options.copies)
-        return {n: f"{start}_pca{n}{end}" if n else photo for n in range(first, last + 1)}
+        outputs = {self._training + photo: 0} if self.options.keep_originals else {}
+        for copy in range(1, self._balanced.get(photo, self.options.copies) + 1):
+            outputs[f"{self._training}{start}_pca{copy}{end}"] = copy
+        return outputs
 
-    def _split(self, path: str, photo: str) -> tuple[str, str]:
-        """A copy's number goes after the stem that a photo shares with its labels."""
-        name, stem = name_of(path), self.dataset.short_stems.get(photo) or stem_of(photo)
-        cut = len(path) - len(name) + len(stem if name.startswith(stem) else stem_of(name))
+    def _on_each_side(self, path: str) -> dict[str, int]:
+        return {join(side, path): 0 for side in self.sides}
+
+    def _split(self, path: str) -> tuple[str, str]:
+        """A copy's number goes after the id, which is where loaders split the names."""
+        cut = len(path) - len(suffix_of(path)) - self.dataset.endings.get(path, 0)
         return path[:cut], path[cut:]
 
 
 def _balance(photos: list[str], options: AugmentOptions) -> dict[str, int]:
-    """Return copies per photo. Classes are the folders just below the one that holds them all."""
-    # Beside a training folder there may be unlabelled photos, which are no class.
-    in_training = (p for p in photos if split_of_path(folder_of(folder_of(p))) == TRAIN)
-    photos = list(in_training) or photos
-    depth = shared_depth(*{tuple(photo.split("/")[:-1]) for photo in photos})
-    classes = defaultdict(list)
-    for photo in photos:
-        if folders := photo.split("/")[depth:-1]:
-            classes[folders[0]].append(photo)
+    """Return copies per photo."""
+    classes = classes_of(photos)
     if len(classes) < 2:
         raise FancyPCAError("--balance needs two or more class folders in SOURCE")
 
@@ -153,25 +185,18 @@ def _balance(photos: list[str], options: AugmentOptions) -> dict[str, int]:
     return copies
 
 
-def folded(name: str) -> str:
-    """A name as a disk that ignores case sees it."""
-    return normalize("NFC", name).lower()
-
-
 def check_names(plan: Plan, disk_ignores_case: Callable[[], bool]) -> None:
     """Refuse two sources with one output name. Hashes find the suspects in little memory."""
     if plan.options.shard:  # the two may fall to different shards
         plan = Plan(plan.dataset, replace(plan.options, shard=None))
-    hashes = np.fromiter(
-        (hash(folded(n)) for j in plan.jobs() for n in j.outputs.values()), np.int64
-    )
+    hashes = np.fromiter((hash(folded(n)) for j in plan.jobs() for n in j.outputs), np.int64)
     hashes.sort()
     if not (suspects := set(hashes[1:][hashes[1:] == hashes[:-1]].tolist())):
         return
     key = folded if disk_ignores_case() else str
     owners: dict[str, str] = {}
     for job in plan.jobs():
-        for name in job.outputs.values():
+        for name in job.outputs:
             if hash(folded(name)) in suspects:
                 owner = owners.setdefault(key(name), job.source)
                 if owner != job.source:
@@ -190,15 +215,15 @@ class Observed(NamedTuple):
     source_is_gone: bool = False
 
 
-def reconcile(job: Job, known: dict[str, Row], now: Observed) -> Verdict:
+def reconcile(job: Job, known: dict[str, Row], now: Observed, options: AugmentOptions) -> Verdict:
     ours = Entry.LINK if job.kind is Kind.LINK else Entry.FILE
     to_write, foreign, reason = [], [], None
-    for copy, name in job.outputs.items():
+    for name, copy in job.outputs.items():
         row, entry = known.get(name), now.entries[name]
         if entry is not Entry.NOTHING and (row is None or entry is not ours):
             foreign.append(name)
         elif row and entry is ours and "sha256" in row:  # else it is missing, or was in flight
-            if not (why := _difference(job, copy, row, now)):
+            if not (why := _difference(job, copy, row, now, options)):
                 continue
             if job.kind in (Kind.PHOTO, Kind.PICTURE):
                 reason = f"{job.source} {why}, so {name} would be replaced"
@@ -206,26 +231,32 @@ def reconcile(job: Job, known: dict[str, Row], now: Observed) -> Verdict:
 
     present = {name: row for name, row in known.items() if now.entries[name] is not Entry.NOTHING}
     if stale := stale_names(job, present, now.source_is_gone):
-        is_fewer = job.outputs and known.keys() >= set(job.outputs.values())
+        is_fewer = job.outputs and known.keys() >= job.outputs.keys()
         why = (
             "gets fewer copies than before" if is_fewer else "has another role or name than before"
         )
         why = "no longer exists" if now.source_is_gone else why
         reason = f"{job.source} {why}, so {stale[-1]} would be removed"
-    return Verdict(tuple(to_write), bool(stale), len(present) < len(known), reason, foreign)
+    has_vanished = len(present) < len(known)
+    return Verdict(tuple(to_write), bool(present), bool(stale), has_vanished, reason, foreign)
 
 
-def _difference(job: Job, copy: int, row: Row, now: Observed) -> str | None:
+def _difference(
+    job: Job, copy: int, row: Row, now: Observed, options: AugmentOptions
+) -> str | None:
     if row["sha256"] != now.sha256 or row["output"] in now.differing:
         return "has changed"
     if ("alpha" in row) != (job.kind is Kind.PHOTO and copy > 0):
         return "was a photo and is now a mask, or the reverse"
-    return "was copied with other settings" if row.get("outdated") else None
+    if row.get("outdated"):
+        return "was copied with other settings"
+    if "alpha" in row and not math.isclose(row["alpha"][0], job.alpha(copy, options)[0]):
+        return "now shares its draw with other photos than before"
+    return None
 
 
 def stale_names(job: Job, known: dict[str, Row], source_is_gone: bool = True) -> list[str]:
     """A source that is merely left out or out of reach keeps its copies."""
     if job.kind is Kind.UNSELECTED or (job.kind is Kind.UNLISTED and not source_is_gone):
         return []
-    planned = set(job.outputs.values())
-    return [name for name in known if name not in planned]
+    return [name for name in known if name not in job.outputs]

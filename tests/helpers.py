@@ -14,6 +14,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from fancypca_cli import augment
+
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "fancypca_cli"]
 MANIFEST, JOURNAL = "fancypca-manifest.jsonl", "fancypca-unfinished.jsonl"
@@ -106,6 +108,25 @@ def build(root, *pictures):
 
 def mask(seed=0):
     return encoded(np.random.default_rng(seed).integers(0, 3, (32, 48), np.uint8), "PNG")
+
+
+def regions(seed=0, size=(48, 32), format="PNG", levels=(0, 255)):
+    """Flat patches, as a real mask has. Only a name can tell that `mask` is one."""
+    patches = np.random.default_rng(seed).permutation(np.resize(np.uint8(levels), 6))
+    return encoded(Image.fromarray(patches.reshape(2, 3)).resize(size, Image.NEAREST), format)
+
+
+def depth(seed=0):
+    return encoded(photo(100 + seed, channels=1).astype(np.uint16) * 20, "PNG")
+
+
+def go(source, out, **options):
+    return augment(source, out, stats="imagenet", **options)
+
+
+def shifted_sources(source, out, **options):
+    go(source, out, **options)
+    return {row["source"] for row in rows(out) if "shift" in row}
 
 
 def tree(folder):

@@ -135,6 +135,31 @@ def test_hugging_face(source, out, tmp_path, monkeypatch, metadata):
     assert tree(out / "test") == tree(source / "test")
 
 
+def test_hugging_face_card_with_counts(source, out, tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    datasets = pytest.importorskip("datasets")
+    card = """---
+        license: mit
+        dataset_info:
+          features:
+          - {name: image, dtype: image}
+          - {name: label, dtype: {class_label: {names: {'0': cat, '1': dog}}}}
+          splits:
+          - {name: train, num_bytes: 100, num_examples: 2}
+          dataset_size: 100
+        ---
+        # 猫
+        """.replace("\n        ", "\n")
+    build(source, "train/cat/a.jpg", "train/dog/b.jpg", {"README.md": card})
+    run_augment(source, out, "-n", COPIES)
+    before, after = (
+        datasets.load_dataset(str(root), cache_dir=tmp_path / "cache")["train"]
+        for root in (source, out)
+    )
+    assert (after.features, len(after)) == (before.features, 2 * COPIES)
+    assert (out / "README.md").read_text().endswith("---\n# 猫\n")
+
+
 def test_torchvision_image_folder(photos, out):
     datasets = pytest.importorskip("torchvision.datasets")
     build(photos, {"all failed/bad.jpg": ""})

@@ -26,7 +26,7 @@ def go(source, out, **options):
 
 
 def lines(path):
-    return path.read_text(encoding="utf-8-sig").splitlines()
+    return [line for line in path.read_text(encoding="utf-8-sig").splitlines() if line]
 
 
 def coco(*files, start=1, **more):
@@ -84,7 +84,7 @@ def test_voc_lists(source, out, saved):
     files = {f"ImageSets/Main/{name}.txt": saved(text) for name, text in lists.items()}
     build(source, "JPEGImages/a 1.jpg", "JPEGImages/猫.jpg", "JPEGImages/b.jpg", files)
     build(source, {"SegmentationClass/gone.png": mask()})
-    assert go(source, out).dataset.absent_entries == 1
+    assert go(source, out, masks="gone.png").dataset.absent_entries == 1
     main = out / "ImageSets" / "Main"
     assert lines(main / "train.txt") == ["a 1_pca1", "a 1_pca2", "猫_pca1", "猫_pca2"]
     assert lines(main / "trainval.txt") == ["a 1_pca1", "a 1_pca2", "b"]
@@ -291,21 +291,29 @@ def test_indexes_are_refreshed_only_when_they_differ(source, out):
             'entry 1 of its "images" has no usable "id"',
         ),
         ("data.yaml", "train: [\nnc: 1", "not valid YAML"),
-        ("metadata.csv", "file_name;text\na.jpg;x", "needs commas"),
         ("metadata.jsonl", '{"file_name": "a.jpg"}\n{', "line 2"),
-        ("train.txt", "a.jpg".encode("utf-16"), "UTF-16"),
     ],
     ids=lambda value: str(value)[:14],
 )
-def test_a_bad_index_is_a_failed_file(source, out, name, content, cause):
-    stderr = run_augment(build(source, "a.jpg", {name: content}), out, code=1).stderr
-    assert f"failed: {name}: " in stderr
-    assert cause in stderr
+def test_a_bad_index_stops_the_run_or_is_a_skipped_file(source, out, name, content, cause):
+    stderr = run_augment(build(source, "a.jpg", {name: content}), out, code=2).stderr
+    assert (f"{name}: " in stderr, cause in stderr, out.exists()) == (True, True, False)
+    [failure] = go(source, out).failures
+    assert (failure.path, cause in failure.cause) == (name, True)
 
 
-def test_an_unreadable_list_of_held_out_photos_stops_the_run(source, out):
-    build(source, "a.jpg", "b.jpg", {"val.txt": "b.jpg".encode("utf-16")})
-    with pytest.raises(FancyPCAError, match=r"val\.txt: saved as UTF-16"):
+@pytest.mark.parametrize("options", [{}, {"exclude": "coco.json"}])
+def test_an_index_that_is_not_written_again_does_not_outlive_its_copies(source, out, options):
+    go(build(source, "a.jpg", {"coco.json": coco("a.jpg")}), out)
+    build(source, {"coco.json": json.dumps(coco("a.jpg"))[:-9]})
+    go(source, out, copies=1, overwrite=True, **options)
+    assert names(out) == {"a_pca1.jpg"}
+
+
+@pytest.mark.parametrize("split", ["train", "val"])
+def test_an_unreadable_list_stops_the_run(source, out, split):
+    build(source, "a.jpg", "b.jpg", {f"{split}.txt": "b.jpg".encode("utf-16")})
+    with pytest.raises(FancyPCAError, match=rf"{split}\.txt: .* saved as UTF-16"):
         go(source, out)
 
 
@@ -334,7 +342,10 @@ def test_further_columns_name_masks_and_labels(source, out):
     files = {"x/a.png": mask(), "x/b.png": mask(), "y/a.xml": "<a/>", "val.txt": "i/b.jpg x/b.png"}
     files["train.txt"] = "i/a.jpg x/a.png y/a.xml\ni/c.jpg x/gone.png"
     go(build(source, "i/a.jpg", "i/b.jpg", "i/c.jpg", files), out, copies=1)
-    assert lines(out / "train.txt") == ["i/a_pca1.jpg x/a_pca1.png y/a_pca1.xml"]
+    assert lines(out / "train.txt") == [
+        "i/a_pca1.jpg x/a_pca1.png y/a_pca1.xml",
+        "i/c_pca1.jpg x/gone.png",
+    ]
     assert tree(out / "x") == {"a_pca1.png": mask(), "b.png": mask()}
     assert tree(out / "y") == {"a_pca1.xml": b"<a/>"}
 
@@ -349,7 +360,6 @@ def test_lists_of_videos(source, out):
 @pytest.mark.parametrize(
     "files",
     [
-        {"val_labels.txt": "1\n2\n2"},
         {"config.yaml": "nc: 3\ntrain: {lr: 1}"},
         {"data.yaml": "train: images\nval: /other/set/images\nnc: 1"},
     ],
@@ -357,6 +367,41 @@ def test_lists_of_videos(source, out):
 def test_look_alikes_hold_nothing_out(source, out, files):
     summary = go(build(source, "images/1.jpg", "images/2.jpg", files), out)
     assert (summary.photos, summary.failures) == (2, [])
+
+
+def test_classes_by_position_are_not_taken_for_stems(source, out):
+    build(source, "images/1.jpg", "images/2.jpg", {"val_labels.txt": "1\n2\n2"})
+    with pytest.raises(FancyPCAError, match=r"val_labels\.txt: named like labels"):
+        go(source, out)
+    assert go(source, out, exclude="*.txt").photos == 2
+
+
+def test_a_yaml_with_unfamiliar_keys(source, out):
+    text = f"path: {source}\ntrain: images/a\nval: images/b\nmasks_dir: masks\n"
+    files = {"cfg/set.yaml": text + "stuff: more/stuff.names", "more/stuff.names": "sky"}
+    go(build(source, "images/a/1.jpg", "images/b/2.jpg", files), out, copies=1)
+    assert names(out) == {"images/a/1_pca1.jpg", "images/b/2.jpg", *files}
+    assert yaml.safe_load((out / "cfg" / "set.yaml").read_text()) == {
+        "train": "../images/a",
+        "val": "../images/b",
+        "masks_dir": "masks",
+        "stuff": "../more/stuff.names",
+    }
+
+
+def test_nested_aliases_as_a_key_are_refused(source, out):
+    anchors = ["a0: &a0 [x]"] + [f"a{n}: &a{n} [{f'*a{n - 1}, ' * 9}]" for n in range(1, 11)]
+    text = "\n".join(["train: images", "nc: 1", *anchors, "*a10 : 1"])
+    build(source, "images/a.jpg", {"d.yaml": text})
+    assert "d.yaml: one of its keys is a list" in run_augment(source, out, code=2).stderr
+
+
+def test_a_coco_entry_with_a_stale_folder_keeps_its_boxes(source, out):
+    files = {"annotations/all.json": coco("1.jpg", "..\\old\\2.jpg")}
+    go(build(source, "images/1.jpg", "images/2.jpg", files), out, copies=1)
+    document = json.loads((out / "annotations" / "all.json").read_text())
+    assert [image["file_name"] for image in document["images"]] == ["1_pca1.jpg", "2_pca1.jpg"]
+    assert len(document["annotations"]) == 2
 
 
 def test_an_index_can_be_overruled_by_its_path(source, out):

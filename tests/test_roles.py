@@ -6,14 +6,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from helpers import build, mask, names, photo, rows, run_augment, save, tree
+from helpers import build, mask, names, photo, rows, run_augment, save, shifted_sources, tree
 
 from fancypca_cli import FancyPCAError, augment, fit
-
-
-def shifted_sources(source, out, **options):
-    augment(source, out, stats="imagenet", **options)
-    return {row["source"] for row in rows(out) if "shift" in row}
 
 
 def test_cityscapes(source, out):
@@ -96,7 +91,8 @@ def test_a_listed_face_mask_set(source, out):
 
 def test_a_mask_with_no_partner_is_carried_over(source, out):
     build(source, "images/a.jpg", {"masks/z.png": mask()})
-    assert "masks/z.png, match no photo" in run_augment(source, out).stderr
+    assert "--masks masks/z.png" in run_augment(source, out, code=2).stderr
+    assert "masks/z.png, match no photo" in run_augment(source, out, "--masks", "masks").stderr
     assert tree(out / "masks") == {"z.png": mask()}
 
 
@@ -133,13 +129,13 @@ def test_plain_guesses_nothing(source, out):
     assert len(names(out)) == 3
 
 
-def test_only_known_documents_are_carried_and_a_table_gets_a_warning(source, out):
+def test_only_known_documents_are_carried_and_the_rest_are_named(source, out):
     carried = dict.fromkeys(["README.md", "LICENSE", "classes.txt", "obj.names"], "text")
     build(source, "a.jpg", carried, {"secrets.env": "", "people.csv": "file,name\na.jpg,x"})
     stderr = run_augment(source, out).stderr
-    assert names(out) == {"a_pca1.jpg", *carried}
-    assert "1 .csv, 1 .env" in stderr
-    assert "people.csv lists images" in stderr
+    assert names(out) == {"a_pca1.jpg", "people.csv", *carried}
+    assert "passed over: 1 .env" in stderr
+    assert "The first of them: secrets.env." in stderr
 
 
 @pytest.mark.parametrize(
@@ -172,7 +168,7 @@ def test_dry_run_gives_each_folders_role_and_reason(source, out):
     assert [list(folder.values()) for folder in folders] == [
         ["images/train", "photos", 1, "augmented"],
         ["images/val", "held out", 1, "val beside train"],
-        ["masks/train", "masks", 1, "a mask-like folder beside a photo-like one"],
+        ["masks/train", "masks", 1, "named like masks, and after photos"],
     ]
 
 
@@ -207,10 +203,3 @@ def test_unlabelled_photos_beside_the_training_folder_are_no_class(source, out):
     augment(source, out, stats="imagenet", balance=True)
     assert len(os.listdir(out / "seg_train" / "b")) == 2
     assert len(os.listdir(out / "seg_pred")) == 1
-
-
-def test_an_unknown_kind_of_label_gets_a_warning(source, out):
-    assert (
-        "such as a.npy, are named after photos"
-        in run_augment(build(source, "a.jpg", {"a.npy": ""}), out).stderr
-    )

@@ -79,7 +79,15 @@ _SHARED_OPTIONS = [
         help="Take only the images listed here, by lines or NULs; - for stdin.",
     ),
     _globs("--masks", "These pictures are masks."),
+    _globs("--photos", "These pictures are photos, and not masks."),
+    _globs("--carry", "Copy these files once, as they are."),
     _globs("--hold-out", "These photos are held out."),
+    _option(
+        "--val-fraction",
+        type=float,
+        metavar="F",
+        help="Hold out this share of the photos first; OUT gets a train and a val folder.",
+    ),
     _flag("--plain", help="Recognise no labels, masks or splits: every image is a photo."),
     _flag("--skip-bad", help="Exit with 0 even if some files fail."),
     _option(

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import click
 
-from ..errors import FancyPCAError, cause_of
+from ..errors import FancyPCAError, InDoubt, cause_of
 from .commands import fancypca
 from .messages import say, say_failures
 
@@ -45,6 +45,10 @@ def main() -> NoReturn:
         context = getattr(error, "ctx", None)
         hint = f" See `{context.command_path} --help`." if context else ""
         say(f"error: {error.format_message()}{hint}")
+        code = COULD_NOT_GO_ON
+    except InDoubt as error:
+        for line in [f"error: {error.lines[0]}", *error.lines[1:]]:
+            say(line)
         code = COULD_NOT_GO_ON
     except FancyPCAError as error:
         say_failures(error.failures)

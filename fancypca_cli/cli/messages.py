@@ -108,6 +108,16 @@ def augment_lines(summary: AugmentSummary, output: str) -> Iterator[str]:
     if dataset.absent_entries:
         entries = count(dataset.absent_entries, "entry")
         yield f"Dropped from the indexes: {entries} for absent files."
+    if dataset.layouts and not dataset.held_out:
+        yield (
+            "Nothing is held out. Split with --val-fraction and not afterwards, or copies of one "
+            "photo land on both sides."
+        )
+    if not summary.has_originals:
+        yield f"{output} holds no originals of the augmented photos; --keep-originals adds them."
+    if summary.excluded_with_copies:
+        photos = count(summary.excluded_with_copies, "excluded photo")
+        yield f"Earlier copies of {photos} remain in {output}; delete them there to be rid of them."
     yield from _passed_over(dataset)
 
 
@@ -133,6 +143,8 @@ def _passed_over(dataset: Overview) -> Iterator[str]:
     if dataset.other_files:
         suffixes = ", ".join(f"{n:,} {suffix}" for suffix, n in dataset.other_files.items())
         yield f"Other files, passed over: {suffixes}."
+    if dataset.left_behind:
+        yield f"The first of them: {', '.join(dataset.left_behind)}."
 
 
 def _size(size: int) -> str:

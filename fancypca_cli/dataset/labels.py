@@ -8,7 +8,7 @@ from typing import Any
 from xml.parsers import expat
 
 from ..errors import BadFile
-from ..files import parse_json
+from ..files import encode_text, parse_json
 from ..images.opening import SUFFIXES
 from .paths import name_of, stem_of, suffix_of
 
@@ -23,6 +23,9 @@ def label_template(label: str, data: bytes, photo: str) -> Template:
         return _xml_template(data.removeprefix(BOM_UTF8).lstrip(), name_of(photo))
     if data.strip() and suffix_of(label) == ".json":
         return _json_template(data, name_of(photo))
+    if suffix_of(label) in (".yaml", ".yml"):
+        own_name = re.compile(rb"(?<![\w.-])%b(?![\w.-])" % re.escape(encode_text(name_of(photo))))
+        return lambda name: own_name.sub(lambda _: encode_text(name), data)
     return lambda name: data
 
 

@@ -2,16 +2,19 @@
 
 import os
 import sys
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain
 
 from ..errors import Failure, FancyPCAError, cause_of
 from ..images.opening import SUFFIXES
 from ..own_files import DEFAULT_PREVIEW, is_preview, marks_output
 from ..progress import Advance
-from .paths import is_within, join, stem_of, suffix_of, upwards
-
-SIDECAR_SUFFIXES = (".txt", ".xml", ".json", ".caption")
+from .paths import by_suffix, folder_of, is_within, join, stem_of, suffix_of, upwards, with_parents
 
 
 @dataclass
@@ -21,17 +24,56 @@ class Listing:
     root: str
     pictures: list[str] = field(default_factory=list)
     others: list[str] = field(default_factory=list)
+    groups: list[list[str]] = field(default_factory=list)  # the pictures, by folder and suffix
     links: dict[str, str] = field(default_factory=dict)  # to folders inside SOURCE
     trees: dict[str, str] = field(default_factory=dict)  # SOURCE and followed links: real path
     output_folders: int = 0
     failures: list[Failure] = field(default_factory=list)
 
-    def spellings(self, path: str) -> Iterator[str]:
-        """The path, and its other names through links."""
-        yield path
+    @cached_property
+    def files(self) -> set[str]:
+        return {*self.pictures, *self.others}
+
+    @cached_property
+    def folders(self) -> set[str]:
+        """Those that hold pictures or links, however deep."""
+        return with_parents([*self.by_folder, *map(folder_of, self.links)])
+
+    @cached_property
+    def by_folder(self) -> dict[str, list[str]]:
+        """The pictures of each folder."""
+        folders: dict[str, list[str]] = defaultdict(list)
+        for group in self.groups:
+            folders[folder_of(group[0])] += group
+        return dict(folders)
+
+    def starting_with(self, start: str) -> Iterator[str]:
+        for paths in self.pictures, self.others:
+            yield from paths[bisect_left(paths, start) : bisect_left(paths, f"{start}\U0010ffff")]
+
+    def resolve(self, path: str) -> str:
+        """The listed name of a path that may go through links."""
+        if not self.links:
+            return path
+        resolved = ""
+        for name in path.split("/"):
+            resolved = join(resolved, name)
+            resolved = self.links.get(resolved, resolved)
+        return resolved
+
+    def behind(self, folder: str) -> list[str]:
+        """The listed folders that a loader finds under this one, if it follows links."""
+        real = self.resolve(folder)
+        return [real, *self._targets_under.get(real, [])]
+
+    @cached_property
+    def _targets_under(self) -> dict[str, list[str]]:
+        targets = defaultdict(list)
         for link, target in self.links.items():
-            if is_within(path, target) and not is_within(link, target):
-                yield join(link, path[len(target) :].lstrip("/"))
+            if not is_within(link, target):
+                for above in upwards(folder_of(link)):
+                    targets[above].append(target)
+        return targets
 
 
 def list_tree(path: str, advance: Advance) -> Listing:
@@ -45,20 +87,23 @@ def list_tree(path: str, advance: Advance) -> Listing:
             if not folder:
                 raise FancyPCAError(f"{path}: {cause_of(error)}") from error
             listing.failures.append(Failure(folder, f"cannot list the folder: {cause_of(error)}"))
-    if DEFAULT_PREVIEW in listing.pictures and is_preview(os.path.join(path, DEFAULT_PREVIEW)):
-        listing.pictures.remove(DEFAULT_PREVIEW)
+    listing.groups.sort()
+    listing.pictures = sorted(chain.from_iterable(listing.groups))
     if sys.getfilesystemencoding() != "utf-8" and not all(map(str.isascii, listing.pictures)):
         raise FancyPCAError("file names are not being read as UTF-8; set PYTHONUTF8=1")
-    listing.pictures.sort()
     listing.others.sort()
     listing.links = dict(sorted(listing.links.items()))
     return listing
 
 
 def list_one(root: str, name: str) -> Listing:
-    beside = (stem_of(name) + suffix for suffix in sorted(SIDECAR_SUFFIXES))
-    labels = [label for label in beside if label != name and os.path.isfile(f"{root}/{label}")]
-    return Listing(root, [name], labels, trees={"": os.path.realpath(f"{root}/{name}")})
+    """One image, and the files beside it that have its stem."""
+    stem, labels = stem_of(name), []
+    with suppress(OSError), os.scandir(root) as entries:
+        beside = (entry for entry in entries if stem_of(entry.name) in (stem, name))
+        labels = [e.name for e in beside if e.is_file() and suffix_of(e.name) not in SUFFIXES]
+    labels = sorted(set(labels) - {name})
+    return Listing(root, [name], labels, [[name]], trees={"": os.path.realpath(f"{root}/{name}")})
 
 
 def _list_folder(listing: Listing, folder: str, advance: Advance) -> list[str]:
@@ -85,8 +130,13 @@ def _list_folder(listing: Listing, folder: str, advance: Advance) -> list[str]:
             elif os.path.isfile(entry) or not os.path.exists(entry):  # a dead link fails by name
                 files.append(prefix + name)
     advance(len(files) % 10_000)
-    for path in files:
-        (listing.pictures if suffix_of(path) in SUFFIXES else listing.others).append(path)
+    if not folder and DEFAULT_PREVIEW in files and is_preview(f"{listing.root}/{DEFAULT_PREVIEW}"):
+        files.remove(DEFAULT_PREVIEW)
+    for suffix, group in by_suffix(sorted(files)).items():
+        if suffix in SUFFIXES:
+            listing.groups.append(group)
+        else:
+            listing.others += group
     return subfolders + [link for link in links if _follow(listing, link)]
 
 

@@ -1,90 +1,156 @@
-"""Tell masks from photos. A shifted mask is corrupt, and a class called `masks` is not one."""
+"""Tell masks from photos, by content and a twin, with names as further evidence.
 
-import re
-from collections.abc import Callable, Iterator
+Drawings and X-rays look like masks, and a class may be called `masks`, so neither is enough.
+"""
 
-from ..errors import BadFile
-from ..images.flatness import flatness
-from .listing import Listing
-from .pairing import Namesakes, Partners
-from .paths import by_folder, folder_of, name_of, suffix_of, upwards, with_parents
-from .source import Source
-from .words import LABELS, PHOTOS, kind_of, kind_of_path
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
-_MASK_ENDING = re.compile(r"[_.-](?:masks?|seg|segmentation|gt|parts)(?:_\d+)?\.\w+$", re.I)
-_PAIRS_LOOKED_AT = 3
+from ..images.looks import Look
+from .series import Series, is_most, spread
+from .twins import Difference, Looks, Samples, Twin
+from .words import LABELS, PHOTOS, TARGETS, words_of
 
-Found = tuple[str, list[str], str]  # a mask, its photos, and the reason
+_FLAT, _BUSY = 0.15, 0.5  # shares of pixels that differ from their left neighbour
+_CLEARLY_BUSIER = 3
+_SAME_ASPECT = 0.02
+_MAY_BE_ONE_SCENE, _ONE_SCENE = 0.6, 0.9
 
+BY_NAME, BY_LOOK = "named like masks, and after photos", "look like masks, and named after photos"
 
-def is_jpeg(path: str) -> bool:
-    return suffix_of(path) in (".jpg", ".jpeg")
-
-
-def masks_beside(pictures: list[str], partners: Callable[[], Partners]) -> Iterator[Found]:
-    """`a_mask.png` beside `a.jpg`. A JPEG of that name is more likely someone wearing one."""
-    for picture in pictures:
-        if (ending := _MASK_ENDING.search(picture)) and not is_jpeg(picture):
-            folder, stem = folder_of(picture), name_of(picture[: ending.start()])
-            endings = ("", "_image", "_img", "_rgb", "_sat")
-            if photos := [p for end in endings for p in partners().beside(folder, stem + end)]:
-                yield picture, photos, "named after a photo beside it"
+Item = TypeVar("Item")
+Sample = tuple[str, list[Twin]]
 
 
-def masks_in_folders(
-    listing: Listing, indexed: set[str], partners: Callable[[], Partners]
-) -> Iterator[Found]:
-    """Pictures under a mask-like folder, where something else shows that it is not a class."""
-    folders = by_folder(listing.pictures)
-    everywhere = with_parents(name for folder in folders for name in listing.spellings(folder))
-    have_photo_folder = {folder_of(up) for up in everywhere if kind_of(name_of(up)) == PHOTOS}
+def find_masks(paired: dict[Series, Samples], looks: Looks) -> dict[Series, str]:
+    """Return the series that are masks, with the reason."""
+    families = defaultdict(list)
+    for series, samples in paired.items():
+        differences = frozenset(twin.difference for twins in samples.values() for twin in twins)
+        families[differences].append(series)
 
-    for folder, pictures in folders.items():
-        if kind_of_path(folder) != LABELS:
-            continue
-        mask_like = [up for up in upwards(folder) if kind_of(name_of(up)) == LABELS]
-        if any(folder_of(up) in have_photo_folder for up in mask_like):
-            reason = "a mask-like folder beside a photo-like one"
-        elif indexed and indexed.isdisjoint(pictures):
-            reason = "a mask-like folder that no index takes photos from"
-        elif 2 * sum(bool(partners().of_mask(p, anywhere=False)) for p in pictures) > len(pictures):
-            reason = "a mask-like folder whose names match photos"
-        else:
-            continue
-        for picture in pictures:
-            yield picture, partners().of_mask(picture), reason
+    masks: dict[Series, str] = {}
+    for family in families.values():
+        pooled = [sample for series in spread(family) for sample in paired[series].items()]
+        if _is_worth_a_look(family, pooled) and (reason := why_masks(pooled, looks)):
+            masks |= dict.fromkeys(family, reason)
+    return masks
 
 
-def masks_by_look(source: Source, pictures: list[str]) -> Iterator[Found]:
-    """A folder of any name, whose pictures are flat regions and are named after photos."""
-
-    def look_like_masks(pairs: list[tuple[str, str]]) -> bool:
-        paths = pairs[:_PAIRS_LOOKED_AT]
-        try:
-            # Sizes on the disk rule out nearly every folder before anything is decoded.
-            if any(2 * source.size(mask) > source.size(photo) for mask, photo in paths):
-                return False
-            looks = [[flatness(source.read_photo(p)) for p in two] for two in paths]
-        except (OSError, BadFile):
-            return False
-        return any(mask.share < 1 for mask, _ in looks) and all(
-            mask.shape == photo.shape and mask.share > 0.85 and photo.share < 0.5
-            for mask, photo in looks
-        )
-
-    folders = by_folder(pictures)
-    lossless = [inside for inside in folders.values() if not any(map(is_jpeg, inside))]
-    if lossless and len(folders) > 1:
-        namesakes = Namesakes(pictures)
-        for inside in lossless:
-            if photos := namesakes.pair(inside, look_like_masks):
-                yield from ((m, photos[m], "flat regions, named after photos") for m in inside)
+def _is_worth_a_look(family: list[Series], samples: list[Sample]) -> bool:
+    """Two videos of one person share their frames' numbers, and nothing else."""
+    if len(family) > 1:
+        return True
+    twins = (twin for _, twins in samples for twin in twins)
+    return any(not twin.is_from_a_crowd or _names_a_role(twin.difference) for twin in twins)
 
 
-def masks_by_option(masks: list[str], listing: Listing) -> Iterator[Found]:
-    photos = sorted(set(listing.pictures).difference(masks))
-    partners, namesakes = Partners(photos, listing), Namesakes(photos)
-    for inside in by_folder(masks).values():
-        paired = namesakes.pair(inside, lambda pairs: True)
-        for mask in inside:
-            yield mask, paired.get(mask) or partners.of_mask(mask), "--masks"
+def why_masks(samples: Sequence[Sample], looks: Looks) -> str | None:
+    def is_mask(sample: Sample) -> bool:
+        path, twins = sample
+        return any(_is_mask_of(path, twin, looks) for twin in twins)
+
+    if not _most(is_mask, spread(samples)):
+        return None
+    is_named = any(_is_named(twin.difference) for _, twins in samples for twin in twins)
+    return BY_NAME if is_named else BY_LOOK
+
+
+def _most(is_true: Callable[[Item], bool], items: Sequence[Item]) -> bool:
+    """Each test decodes a picture, so this stops as soon as the vote is decided."""
+    votes = {True: 0, False: 0}
+    for item in items:
+        votes[is_true(item)] += 1
+        if is_most(votes[True], len(items)) or 2 * votes[False] >= len(items):
+            break
+    return is_most(votes[True], len(items))
+
+
+def _is_mask_of(path: str, twin: Twin, looks: Looks) -> bool:
+    difference, look = twin.difference, looks(path)
+    if _is_named(difference):
+        return _bears_out_its_name(look, looks(twin.path), difference)
+    if look is None or difference.in_start:
+        return False
+    if not (_looks_like_a_mask(look) or (difference.is_beside and _may_be_a_map(look))):
+        return False
+    other = looks(twin.path)
+    if other is None or abs(look.aspect / other.aspect - 1) > _SAME_ASPECT:
+        return False
+    return _stands_out(look, other, difference)
+
+
+def _is_named(difference: Difference) -> bool:
+    """Only the words that the twin lacks count, so `masks` beside `no_masks` says nothing."""
+    return bool(LABELS & difference.words) and not LABELS & difference.twin_words
+
+
+def _names_a_role(difference: Difference) -> bool:
+    return bool(LABELS & difference.words or PHOTOS & difference.twin_words)
+
+
+def _bears_out_its_name(look: Look | None, other: Look | None, difference: Difference) -> bool:
+    """Masks, unless they are the sharp photos of a restoration set, or a class of photos."""
+    if look is None or other is None or _is_flat(look) or look.has_few_levels:
+        return True
+    if LABELS & difference.words <= TARGETS and look.likeness(other) > _MAY_BE_ONE_SCENE:
+        return False
+    if look.is_deep or (look.is_grey and not other.is_grey):
+        return True
+    if PHOTOS & difference.twin_words:
+        return True
+    return not look.is_lossy and (other.is_lossy or difference.is_beside)
+
+
+def _stands_out(look: Look, other: Look, difference: Difference) -> bool:
+    """Is a picture that looks like a mask clearly unlike its twin?"""
+    if _looks_like_a_mask(other) and not (other.is_deep and _is_flat(look)):
+        return False
+    if not _is_flat(look):
+        # A depth map, then, and not the same photo in grey or in more bits.
+        is_richer = not other.is_grey or look.is_deep or look.has_few_levels
+        return is_richer and not other.has_few_levels and look.likeness(other) < _ONE_SCENE
+    if look.is_grey and not other.is_grey:
+        return True
+    # Of two classes of handwritten digits, one may well be just flat enough.
+    suffix, twin_suffix = difference.suffixes
+    may_be_classes = suffix == twin_suffix and not difference.in_ending
+    if may_be_classes and not _names_a_role(difference):
+        return other.changes > _BUSY
+    return other.changes > _CLEARLY_BUSIER * look.changes
+
+
+def _is_flat(look: Look) -> bool:
+    return look.changes < _FLAT
+
+
+def _looks_like_a_mask(look: Look) -> bool:
+    if look.is_deep and look.is_grey:
+        return True
+    return _is_flat(look) and (look.is_grey or not look.is_lossy)
+
+
+def _may_be_a_map(look: Look) -> bool:
+    """Where a twin is right beside it, a smooth 8-bit depth map counts too."""
+    return not look.is_lossy and (look.is_grey or look.has_few_levels)
+
+
+def unpaired_masks(photos: list[Series], with_masks: set[str], looks: Looks) -> Iterator[Series]:
+    """Series that are named like masks and look like them, but whose photos were not found."""
+    if all(series.role is LABELS for series in photos):
+        return  # the word is the whole dataset's
+    families = defaultdict(list)
+    for series in photos:
+        if series.role is LABELS and with_masks.isdisjoint(series.paths):
+            words = words_of(f"{series.folder} {series.start} {series.ending}")
+            families[tuple(word for word in words if word in LABELS), series.suffix].append(series)
+
+    def is_like_a_mask(path: str) -> bool:
+        look = looks(path)
+        return look is not None and (_is_flat(look) or look.has_few_levels or look.is_deep)
+
+    for family in families.values():
+        paths = [path for series in spread(family) for path in spread(series.paths)]
+        if _most(is_like_a_mask, spread(paths)):
+            yield from family

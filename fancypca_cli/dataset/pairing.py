@@ -1,136 +1,159 @@
-"""Find the photo that a label or a mask belongs to, by its stem and its place."""
+"""Give each label and mask its photos: those with its id, in the series most like its own."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from functools import cache
+from typing import NamedTuple
 
-from .listing import Listing
-from .paths import folder_of, name_of, stem_of
-from .words import LABELS, kind_of_path, place_of, words_of
-
-# Cityscapes and others end a photo's stem with a word that its masks replace with their own.
-_PHOTO_ENDING = re.compile(r"_(?:leftImg8bit|image|img|rgb|sat)$")
-_SEPARATOR = re.compile(r"[_.-]")
-_MASKS_TRIED, _MOST_NAMESAKES = 5, 20
+from .paths import stem_of
+from .series import Cut, Series, folded, is_most, spread
+from .stems import StemIndex, in_folder
+from .words import LABELS, PHOTOS, TRAIN, are_in_other_splits, has_word, places_of
 
 
-class Partners:
-    """The pictures that labels can belong to. `a.jpg` and `a.png` share `a.txt`."""
+class Link(NamedTuple):
+    """A file and a photo with one id, and how many characters follow the id in each stem."""
 
-    def __init__(self, pictures: Iterable[str], listing: Listing) -> None:
-        self._listing = listing
-        self._beside: dict[tuple[str, str], list[str]] = {}
-        self._by_place: dict[tuple[tuple[str, ...], str], list[str]] = {}
-        self._by_stem: dict[str, list[str]] = {}
-        for picture in pictures:
-            folder, stem = folder_of(picture), stem_of(picture)
-            self._beside.setdefault((folder, stem), []).append(picture)
-            if kind_of_path(folder) != LABELS:
-                for key in {stem, _PHOTO_ENDING.sub("", stem)}:
-                    self._by_stem.setdefault(key, []).append(picture)
-                    for place in self._places(folder):
-                        self._by_place.setdefault((place, key), []).append(picture)
-        self._places_with_photos = {place for place, _ in self._by_place}
+    path: str
+    after: int
+    photo: str
+    photo_after: int
 
-    def _places(self, folder: str) -> list[tuple[str, ...]]:
-        return list(dict.fromkeys(map(place_of, self._listing.spellings(folder))))
 
-    def beside(self, folder: str, stem: str) -> list[str]:
-        return self._beside.get((folder, stem), [])
+Cuts = tuple[Cut, Cut]  # a label's and its photo's
 
-    def of_label(self, label: str) -> list[str]:
-        """For a text file: beside its photo as `a.txt` or `a.jpg.txt`, or in a label folder."""
-        folder, stem = folder_of(label), stem_of(label)
-        beside = self.beside(folder, stem) or [
-            picture for picture in self.beside(folder, stem_of(stem)) if name_of(picture) == stem
+
+class Pairing:
+    def __init__(self, stems: StemIndex, photos: Iterable[Series]) -> None:
+        self.stems, self.photos = stems, set(photos)
+        self.places = {place for each in self.photos for cut in each.cuts for place in cut.places}
+        self._nearest = cache(self._find_nearest)
+
+    def masks(self, series: Series) -> Iterator[Link]:
+        for links in self._matches(series).values():
+            yield from links
+
+    def labels(self, series: Series) -> Iterator[Link]:
+        """A few ids in common may be chance, unless the names or the place say otherwise."""
+        matches = self._matches(series)
+        matched = len({link.path for links in matches.values() for link in links})
+        for (cut, photos), links in matches.items():
+            most_of_its_own = is_most(matched, len(series.paths))
+            most_of_theirs = is_most(len(links), len(photos.series.paths))
+            if _is_pixel_cache(cut, photos):
+                is_paired = False
+            elif _speaks_for_itself(cut, photos):
+                is_paired = True
+            elif cut.start or photos.start:  # `epoch_1.txt` and `cat_1.jpg` share little
+                is_paired = most_of_its_own and most_of_theirs
+            else:
+                is_paired = most_of_its_own or most_of_theirs
+            if is_paired:
+                yield from links
+
+    def is_ambiguous(self, series: Series) -> bool:
+        """Are its ids those of so many photos that its path does not say which are meant?"""
+        if len(series.paths) < 2 or places_of(series.folder) & self.places:
+            return False
+        found = [self.stems.holders(folded(stem_of(path)), []) for path in spread(series.paths)]
+        return is_most(sum(each.is_crowd and not each.cuts for each in found), len(found))
+
+    def _matches(self, series: Series) -> dict[Cuts, list[Link]]:
+        matches = defaultdict(list)
+        for path in series.paths:
+            for id, cut in series.ids_of(path):
+                if id not in self.stems:
+                    continue
+                places = [in_folder(series.folder), *cut.places & self.places]
+                holders = self.stems.holders(id, places, besides=series)
+                if nearest := self._nearest(cut, tuple(holders.cuts)):
+                    for photos in nearest:
+                        photo = same_case(photos.paths[id], stem_of(path))
+                        link = Link(path, cut.after_number, photo, photos.after_number)
+                        matches[cut, photos].append(link)
+                    break
+        return matches
+
+    def _find_nearest(self, cut: Cut, holders: tuple[Cut, ...]) -> list[Cut]:
+        """Where photos lie in `cat`, a label in `cat` is for those alone. Ties all take it."""
+        places = cut.places & self.places
+        possible = [
+            photos
+            for photos in holders
+            if photos.series in self.photos
+            and places <= photos.places
+            and not are_in_other_splits(cut.series.splits, photos.series.splits)
         ]
-        if all(kind_of_path(name) != LABELS for name in self._listing.spellings(folder)):
-            return beside
-        # `labels/a_2.txt` is far more likely to have lost `a_2.jpg` than to describe `a.jpg`.
-        stems = [short for short in _stems(stem) if not stem[len(short) + 1 :][:1].isdigit()]
-        return self._in_place(folder, stems) or beside or self._anywhere(folder, stems)
-
-    def of_mask(self, mask: str, *, anywhere: bool = True) -> list[str]:
-        folder, stems = folder_of(mask), list(_stems(stem_of(mask)))
-        return self._in_place(folder, stems) or (self._anywhere(folder, stems) if anywhere else [])
-
-    def _in_place(self, folder: str, stems: list[str]) -> list[str]:
-        keys = ((place, stem) for stem in stems for place in self._places(folder))
-        return next(filter(None, map(self._by_place.get, keys)), [])
-
-    def _anywhere(self, folder: str, stems: list[str]) -> list[str]:
-        """Where no folder of photos corresponds, a stem will do if only one photo has it."""
-        if place_of(folder) in self._places_with_photos:
-            return []
-        photos = next(filter(None, map(self._by_stem.get, stems)), [])
-        return photos if len(photos) == 1 else []
+        likeness = {photos: _likeness(cut, photos) for photos in possible}
+        nearest = [photos for photos in possible if likeness[photos] == max(likeness.values())]
+        return sorted(nearest, key=lambda photos: photos.series.role is not PHOTOS)
 
 
-class Namesakes:
-    """For a folder whose name says nothing: the nearest folder that has the same stems."""
-
-    def __init__(self, pictures: list[str]) -> None:
-        self._by_stem: dict[str, list[str]] = {}
-        for picture in pictures:
-            self._by_stem.setdefault(_PHOTO_ENDING.sub("", stem_of(picture)), []).append(picture)
-        self._near = cache(self._by_neighbourhood)
-
-    def _by_neighbourhood(self, stem: str) -> dict[str, list[str]]:
-        """Keys are a folder's name, its parent's path with a slash, or "" for all."""
-        near = {"": self._by_stem.get(stem, [])}
-        for picture in near[""]:
-            for key in filter(None, _neighbourhoods(folder_of(picture))):
-                near.setdefault(key, []).append(picture)
-        return near
-
-    def pair(
-        self, masks: list[str], accept: Callable[[list[tuple[str, str]]], bool]
-    ) -> dict[str, list[str]]:
-        """Give the masks of one folder their photos, if most find one in an acceptable folder."""
-        home = folder_of(masks[0])
-        groups = (
-            self._near(stem).get(key, [])
-            for mask in masks[:_MASKS_TRIED]
-            for stem in _stems(stem_of(mask))
-            for key in (*_neighbourhoods(home), "")
-        )
-        # A stem that is everywhere, as those of video frames are, points nowhere.
-        folders = {folder_of(p) for group in groups if len(group) <= _MOST_NAMESAKES for p in group}
-        for folder in sorted(folders - {home}, key=lambda folder: _distance(home, folder)):
-            first = ((mask, self._in_folder(mask, folder)) for mask in masks[:_MASKS_TRIED])
-            pairs = [(mask, photos[0]) for mask, photos in first if photos]
-            if 2 * len(pairs) > len(masks[:_MASKS_TRIED]) and accept(pairs):
-                return {mask: self._in_folder(mask, folder) for mask in masks}
-        return {}
-
-    def _in_folder(self, mask: str, folder: str) -> list[str]:
-        for stem in _stems(stem_of(mask)):
-            nearby = min(
-                (self._near(stem).get(key, []) for key in _neighbourhoods(folder)), key=len
-            )
-            if photos := [photo for photo in nearby if folder_of(photo) == folder]:
-                return photos
-        return []
+def _likeness(cut: Cut, photos: Cut) -> tuple[int, ...]:
+    own, theirs = cut.series, photos.series
+    names = Counter(own.folder.split("/")) & Counter(theirs.folder.split("/"))
+    return (
+        bool(cut.start) == bool(photos.start),
+        own.folder == theirs.folder,
+        own.splits == theirs.splits or (not own.splits and TRAIN in theirs.splits),
+        names.total(),
+        (cut.words & photos.words).total(),
+    )
 
 
-def _neighbourhoods(folder: str) -> tuple[str, str]:
-    return name_of(folder), f"{folder_of(folder)}/"
+def _speaks_for_itself(cut: Cut, photos: Cut) -> bool:
+    """It is named like labels, or lies beside its photo with the whole of the photo's stem."""
+    if cut.start:
+        return has_word(cut.start, LABELS)
+    if cut.series.folder == photos.series.folder and not photos.start + photos.ending:
+        return True
+    return cut.series.role is LABELS
 
 
-def _distance(one: str, other: str) -> tuple[int, str]:
-    parts = [{*folder.split("/"), *words_of(folder)} for folder in (one, other)]
-    return len(parts[0] ^ parts[1]), other
+def _is_pixel_cache(cut: Cut, photos: Cut) -> bool:
+    """Ultralytics reads `a.npy` in place of `a.jpg`, so a copy of it would undo the shift."""
+    is_beside = cut.series.folder == photos.series.folder and cut.ending == photos.ending
+    return cut.series.suffix == ".npy" and is_beside and cut.start == photos.start
 
 
-def shared_stem(photo: str, label: str) -> str:
-    """The start that the two names have in common. A copy's number goes after it."""
-    stem, name = stem_of(photo), name_of(label)
-    short = _PHOTO_ENDING.sub("", stem)
-    return short if name.startswith(short) and not name.startswith(stem) else stem
+def same_case(paths: list[str], stem: str) -> str:
+    """Of `A.png` and `a.png`, the one that is meant."""
+    if len(paths) == 1:
+        return paths[0]
+    return next((path for path in paths if stem.startswith(stem_of(path))), paths[0])
 
 
-def _stems(stem: str) -> Iterator[str]:
-    """The stem, then the same with ever more of its ending cut off."""
-    yield stem
-    for separator in reversed(list(_SEPARATOR.finditer(stem))):
-        yield stem[: separator.start()]
+def groups_of(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Map each path to the first, in path order, of those that the pairs join it to."""
+    neighbours = defaultdict(list)
+    for one, other in pairs:
+        neighbours[one].append(other)
+        neighbours[other].append(one)
+    firsts: dict[str, str] = {}
+    for first in sorted(neighbours):
+        pending = [first]
+        while pending:
+            if (path := pending.pop()) not in firsts:
+                firsts[path] = first
+                pending += neighbours[path]
+    return firsts
+
+
+def number_positions(links: Iterable[Link], known: dict[str, int]) -> dict[str, int]:
+    """How many characters of each stem follow a copy's number, so that the names still pair.
+
+    `21_manual1` puts the number of `21_training` after the `21`, and so that of
+    `21_training_mask` too. `known` holds the least for the photos that tables name by their ids.
+    """
+    positions, links = dict(known), list(links)
+    for _ in range(_LONGEST_CHAIN):
+        for path, after, photo, photo_after in links:
+            further = max(positions.get(path, 0) - after, positions.get(photo, 0) - photo_after, 0)
+            if after + further:
+                positions[path] = after + further
+            if photo_after + further:
+                positions[photo] = photo_after + further
+    return positions
+
+
+_LONGEST_CHAIN = 3  # from a label to its photo, to that photo's twin, to the twin's label

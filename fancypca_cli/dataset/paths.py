@@ -51,6 +51,20 @@ def by_folder(paths: Iterable[str]) -> dict[str, list[str]]:
     return folders
 
 
+def by_suffix(paths: list[str]) -> dict[str, list[str]]:
+    """Most folders hold files of one kind, and that is quick to check."""
+    if paths and (suffix := suffix_of(paths[0])) and all(path.endswith(suffix) for path in paths):
+        return {suffix: paths}
+    suffixes = defaultdict(list)
+    for path in paths:
+        suffixes[suffix_of(path)].append(path)
+    return suffixes
+
+
+def by_folder_and_suffix(paths: Iterable[str]) -> list[list[str]]:
+    return [group for inside in by_folder(paths).values() for group in by_suffix(inside).values()]
+
+
 def with_parents(paths: Iterable[str]) -> set[str]:
     return {above for path in set(paths) for above in upwards(path)}
 
@@ -67,15 +81,15 @@ def shared_depth(*paths: Sequence[str]) -> int:
 
 def glob_matcher(globs: Sequence[str]) -> Callable[[str], bool]:
     """A glob matches a path or any folder above it; one with no slash also matches any name."""
-    cleaned = [glob.removeprefix("./").strip("/") for glob in globs]
-    if not cleaned:
+    forms = []
+    for glob in globs:
+        forms.append(glob.removeprefix("./").strip("/"))
+        if "/" not in glob.strip("/"):
+            forms.append(f"*/{forms[-1]}")
+        elif forms[-1].startswith("**/"):
+            forms.append(forms[-1].removeprefix("**/"))
+    if not forms:
         return lambda path: False
-    patterns = [form for glob in cleaned for form in (glob, f"{glob}/*")]
-    patterns += [
-        form for glob in cleaned if "/" not in glob for form in (f"*/{glob}", f"*/{glob}/*")
-    ]
-    patterns += [
-        form for glob in cleaned if glob[:3] == "**/" for form in (glob[3:], f"{glob[3:]}/*")
-    ]
-    match = re.compile("|".join(map(fnmatch.translate, patterns))).match
+    patterns = [fnmatch.translate(form + rest) for form in forms for rest in ("", "/*")]
+    match = re.compile("|".join(patterns)).match
     return lambda path: match(path) is not None

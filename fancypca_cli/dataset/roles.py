@@ -1,54 +1,30 @@
-"""Give each file a role: photo, label of a photo, index, held out, or other."""
+"""Give each file its role, by the rules of docs/datasets.md. Start with `find_dataset`."""
 
-import os
-import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from functools import cache
+import glob
+from collections.abc import Iterable, Sequence
 
-from ..errors import Failure, FancyPCAError
+from ..errors import FancyPCAError
 from ..files import StrPath
 from ..options import Options
 from ..progress import progress_bar
-from . import masks
-from .indexes import read_indexes
-from .indexes.base import Index
-from .listing import SIDECAR_SUFFIXES, Listing
-from .pairing import Partners, shared_stem
-from .paths import folder_of, glob_matcher, name_of, stem_of, suffix_of, upwards, with_parents
-from .selection import listed_files
+from .dataset import Dataset
+from .indexes.finder import Finder
+from .masks import find_masks, unpaired_masks
+from .pairing import Link, Pairing, groups_of, number_positions
+from .paths import by_folder_and_suffix, glob_matcher, stem_of, suffix_of
+from .scenes import find_scenes
+from .selection import leave_out
+from .series import Series, find_series, spread
 from .source import Source
-from .splits import held_out_folders
-from .words import HELD_OUT, LABELS, kind_of_path, split_of, split_of_path
+from .splits import find_held_out, splits_of_files
+from .stems import StemIndex
+from .strays import Stray
+from .twins import looks_in, sample_twins
+from .unread import Unread, doubt_unpaired_masks
+from .validation import hold_out_a_fraction
+from .words import STRAY_SUFFIXES, is_generic, splits_in
 
-_DOCUMENT = re.compile(
-    r"(readme|licen[cs]e|copying)([._-].*)?|.*\.(names|labels)"
-    r"|_?(classes|class_names|labels|labelmap|wnids)\.txt|class_dict\.csv",
-    re.IGNORECASE | re.DOTALL,
-)
-
-
-@dataclass
-class Dataset:
-    """Every file of the listing is in one of these, except that a mask may also be a label."""
-
-    source: Source
-    listing: Listing
-    photos: list[str] = field(default_factory=list)  # to be fitted and augmented
-    held_out: dict[str, str] = field(default_factory=dict)  # photo: reason
-    masks: dict[str, str] = field(default_factory=dict)  # mask: reason
-    labels: dict[str, list[str]] = field(default_factory=dict)  # label or mask: its photos
-    indexes: list[Index] = field(default_factory=list)
-    documents: list[str] = field(default_factory=list)  # class names, licence and README
-    others: list[str] = field(default_factory=list)
-    unselected: set[str] = field(default_factory=set)
-
-    failures: list[Failure] = field(default_factory=list)
-    short_stems: dict[str, str] = field(default_factory=dict)  # photo: the part that masks share
-
-    @property
-    def unpaired_masks(self) -> list[str]:
-        return [mask for mask in self.masks if mask not in self.labels]
+_LONG_SERIES = 100
 
 
 def find_dataset(given: StrPath, options: Options, *, with_indexes: bool = True) -> Dataset:
@@ -57,127 +33,171 @@ def find_dataset(given: StrPath, options: Options, *, with_indexes: bool = True)
     with progress_bar(options.progress, "listing") as advance:
         listing = source.list(advance)
     dataset = Dataset(source, listing, failures=list(listing.failures))
-    if not options.plain:
-        _guess_roles(dataset, options, with_indexes)
-    _apply_options(dataset, options)
 
-    for label, photos in list(dataset.labels.items()):
-        photos[:] = [photo for photo in photos if photo not in dataset.masks]
-        if not photos:
-            del dataset.labels[label]
-        for photo in photos:
-            if (stem := shared_stem(photo, label)) != stem_of(photo):
-                dataset.short_stems[photo] = stem
-    dataset.held_out = {p: why for p, why in dataset.held_out.items() if p not in dataset.masks}
-    taken = dataset.held_out.keys() | dataset.masks.keys()
-    dataset.photos = [picture for picture in listing.pictures if picture not in taken]
-    taken = {*dataset.labels, *dataset.documents, *(index.path for index in dataset.indexes)}
-    taken.update(failure.path for failure in dataset.failures)
-    dataset.others = [path for path in listing.others if path not in taken]
+    roles = _Roles(dataset, options)
+    pairing = roles.sort_pictures()
+    if listing.others and with_indexes and not options.plain:
+        roles.sort_other_files(pairing)
+    else:
+        roles.hold_out()
+    roles.finish()
 
     if options.exclude or options.files_from is not None:
-        _select(dataset, options)
+        leave_out(dataset, options)
+    if options.val_fraction:
+        hold_out_a_fraction(dataset, options.val_fraction)
     return dataset
 
 
-def _guess_roles(dataset: Dataset, options: Options, with_indexes: bool) -> None:
-    listing = dataset.listing
-    partners = cache(lambda: Partners(listing.pictures, listing))  # plain folders never need it
-    unreadable = _read_texts(dataset, options, partners) if with_indexes else []
+class _Roles:
+    """The steps, and what each leaves for the next."""
 
-    def add_masks(found: Iterable[masks.Found]) -> None:
-        for mask, photos, reason in found:
-            dataset.masks[mask], dataset.labels[mask] = reason, list(photos)
+    def __init__(self, dataset: Dataset, options: Options) -> None:
+        self._dataset, self._listing, self._options = dataset, dataset.listing, options
+        self._looks = looks_in(dataset.source)
+        self._links: list[Link] = []  # from labels and masks to their photos
+        self._scenes: list[Link] = []
+        self._unpaired_masks: list[Series] = []
 
-    indexed = {photo for index in dataset.indexes for photo in index.photos}
-    add_masks(masks.masks_in_folders(listing, indexed, partners))
-    add_masks(masks.masks_beside(listing.pictures, partners))
-    for index in dataset.indexes:
-        add_masks((mask, photos, f"named in {index.path}") for mask, photos in index.masks.items())
-        dataset.labels |= index.labels
-    rest = [picture for picture in listing.pictures if picture not in dataset.masks]
-    by_look = masks.masks_by_look(dataset.source, rest)
-    add_masks(found for found in by_look if found[0] not in indexed)
+        pictures = self._listing.pictures
+        carried = _matching("--carry", options.carry, pictures + self._listing.others, "file")
+        dataset.carried = dict.fromkeys(sorted(carried), "--carry")
+        self._given_photos = _matching("--photos", options.photos, pictures) - carried
+        self._given_masks = _matching("--masks", options.masks, pictures) - carried
+        self._given_masks -= self._given_photos
 
-    _hold_out(dataset)
-    for path, cause in unreadable:
-        if split_of(stem_of(path)) in HELD_OUT and not _has_split_folder(dataset, path):
-            raise FancyPCAError(
-                f"{path}: {cause}. It may name held-out photos, so fix it or pass --exclude {path}"
-            )
+    def sort_pictures(self) -> Pairing:
+        """Find the masks and their photos, and the photos that show one scene."""
+        dataset, groups, is_plain = self._dataset, self._listing.groups, self._options.plain
+        if is_plain and not self._given_masks:
+            groups = []
+        elif given := self._given_masks | self._given_photos | dataset.carried.keys():
+            groups = by_folder_and_suffix(p for p in self._listing.pictures if p not in given)
+        undecided = find_series(groups)
+        masks = dict.fromkeys(_series_of(self._given_masks), "--masks")
+        stems = StemIndex([*undecided, *_series_of(self._given_photos), *masks])
+        if not is_plain:
+            paired = sample_twins(stems)
+            masks |= find_masks({s: paired[s] for s in undecided if s in paired}, self._looks)
+            self._scenes += find_scenes(paired, masks, self._looks)
 
+        pairing = Pairing(stems, (series for series in stems.series if series not in masks))
+        for series, reason in masks.items():
+            dataset.masks |= dict.fromkeys(series.paths, reason)
+            if not self._link(pairing.masks(series)) and reason != "--masks":
+                self._unpaired_masks.append(series)
+        if not is_plain:
+            photos = [series for series in undecided if series not in masks]
+            with_masks = {link.photo for link in self._links}
+            self._unpaired_masks += unpaired_masks(photos, with_masks, self._looks)
+        return pairing
 
-def _read_texts(
-    dataset: Dataset, options: Options, partners: Callable[[], Partners]
-) -> list[Failure]:
-    """Sort the files that are not pictures, and return the indexes that cannot be read."""
-    unpaired = []
-    for path in dataset.listing.others:
-        suffix, in_label_folder = suffix_of(path), kind_of_path(folder_of(path)) == LABELS
-        may_be_label = suffix in SIDECAR_SUFFIXES or (in_label_folder and not suffix)
-        if may_be_label and (photos := partners().of_label(path)):
-            dataset.labels[path] = list(photos)
-        elif _DOCUMENT.fullmatch(name_of(path)):
-            dataset.documents.append(path)
-        elif path not in options.exclude:  # only by its own name can an index be overruled
-            unpaired.append(path)
-    dataset.indexes, unreadable = read_indexes(unpaired, dataset.source, dataset.listing)
-    dataset.failures += unreadable
-    return unreadable
+    def _link(self, links: Iterable[Link]) -> bool:
+        before = len(self._links)
+        for link in links:
+            self._links.append(link)
+            self._dataset.labels.setdefault(link.path, []).append(link.photo)
+        return len(self._links) > before
 
+    def sort_other_files(self, pairing: Pairing) -> None:
+        """Labels first, since one photo's label is never a table. Then indexes, then the rest."""
+        from .indexes.readers import read_indexes  # a folder of photos need not wait for YAML
 
-def _has_split_folder(dataset: Dataset, index: str) -> bool:
-    split = split_of(stem_of(index))
-    return any(split_of_path(folder_of(photo)) == split for photo in dataset.held_out)
+        dataset, options = self._dataset, self._options
+        finder = Finder(dataset.source, self._listing, pairing, dataset.masks, self._looks)
+        paths = [path for path in self._listing.others if path not in dataset.carried]
+        strays = {path for path in paths if suffix_of(path) in STRAY_SUFFIXES}
+        # `labels.csv` is a table before it is the label of a chart called `labels.png`.
+        generic = set(filter(_says_only_what_it_is, paths)) - strays
+        unpaired, left = [], [*strays, *generic]
+        for series in _series_of(set(paths) - strays - generic):
+            if not self._link(pairing.labels(series)):
+                unpaired.append(series)
+            elif series.start or series.ending:
+                continue  # the rest of them have lost their photos
+            left += _worth_reading([p for p in series.paths if p not in dataset.labels], finder)
 
+        # Only by its own name can an index be overruled.
+        overruled = {name.removeprefix("./") for name in options.exclude}
+        left = [path for path in sorted(left) if overruled.isdisjoint([path, glob.escape(path)])]
+        finder.splits, finder.makes_splits = splits_of_files(left), bool(options.val_fraction)
+        dataset.indexes, broken = read_indexes(left, finder)
+        self._take_from_indexes()
+        read = {index.path for index in dataset.indexes} | {failure.path for failure in broken}
+        for series in _series_of(generic - read):
+            self._link(pairing.labels(series))
 
-def _hold_out(dataset: Dataset) -> None:
-    """Indexes decide, and held out wins; folder names decide for photos that no index places."""
-    pictures = dataset.listing.pictures
-    if folders := held_out_folders({folder_of(picture) for picture in pictures}):
-        training = {photo for index in dataset.indexes for photo in index.training}
-        reason_for = cache(lambda folder: next(filter(None, map(folders.get, upwards(folder))), ""))
-        for picture in pictures:
-            if picture not in training and (reason := reason_for(folder_of(picture))):
-                dataset.held_out[picture] = reason
-    named_as_source = split_of(os.path.basename(dataset.listing.root)) in HELD_OUT
-    if not named_as_source or any(index.training for index in dataset.indexes):
+        self.hold_out()
+        unread = Unread(dataset, options, finder)
+        unread.judge_indexes(broken)
+        unread.judge_strays(p for p in left if p not in read and p not in dataset.labels)
+        unread.judge_unpaired_labels(unpaired, pairing)
+
+    def _take_from_indexes(self) -> None:
+        dataset = self._dataset
+        no_labels = {index.path for index in dataset.indexes} | dataset.carried.keys()
         for index in dataset.indexes:
-            dataset.held_out |= dict.fromkeys(index.held_out, f"named in {index.path}")
+            for mask in sorted(index.masks.keys() - self._given_photos):
+                dataset.masks.setdefault(mask, f"named in {index.path}")
+                dataset.labels.setdefault(mask, []).extend(index.masks[mask])
+            for label in sorted(index.labels.keys() - no_labels):
+                dataset.labels.setdefault(label, []).extend(index.labels[label])
+            self._scenes += [Link(one, 0, other, 0) for one, other in index.scenes]
+            dataset.endings |= index.endings
+
+    def hold_out(self) -> None:
+        """A scene is held out whole."""
+        dataset, options = self._dataset, self._options
+        if not options.plain:
+            dataset.held_out = find_held_out(self._listing, dataset.indexes)
+        given = _matching("--hold-out", options.hold_out, self._listing.pictures)
+        dataset.held_out |= dict.fromkeys(sorted(given), "--hold-out")
+
+        pairs = ((link.path, link.photo) for link in self._scenes)
+        dataset.draws = groups_of(pair for pair in pairs if dataset.masks.keys().isdisjoint(pair))
+        scenes = {first for photo, first in dataset.draws.items() if photo in dataset.held_out}
+        for photo, first in dataset.draws.items():
+            if first in scenes:
+                dataset.held_out.setdefault(photo, "the same scene as a held-out photo")
+
+    def finish(self) -> None:
+        dataset, listing = self._dataset, self._listing
+        doubt_unpaired_masks(dataset, self._unpaired_masks)
+        dataset.endings = number_positions([*self._links, *self._scenes], dataset.endings)
+
+        no_photos = dataset.masks.keys() | dataset.carried.keys()
+        for label, photos in list(dataset.labels.items()):
+            photos[:] = [photo for photo in dict.fromkeys(photos) if photo not in no_photos]
+            if not photos:
+                del dataset.labels[label]
+        dataset.held_out = {p: why for p, why in dataset.held_out.items() if p not in no_photos}
+        taken = no_photos | dataset.held_out.keys()
+        dataset.photos = [picture for picture in listing.pictures if picture not in taken]
+        taken.update(dataset.labels, dataset.unread, (index.path for index in dataset.indexes))
+        dataset.others = [path for path in listing.others if path not in taken]
 
 
-def _apply_options(dataset: Dataset, options: Options) -> None:
-    def matching(option: str, glob: str) -> list[str]:
-        if not (pictures := list(filter(glob_matcher([glob]), dataset.listing.pictures))):
-            raise FancyPCAError(f"{option} {glob} matches no image; it is relative to SOURCE")
-        return pictures
-
-    if named := [mask for glob in options.masks for mask in matching("--masks", glob)]:
-        for mask, photos, reason in masks.masks_by_option(named, dataset.listing):
-            dataset.masks[mask] = reason
-            dataset.labels[mask] = dataset.labels.get(mask) or list(photos)
-    for glob in options.hold_out:
-        dataset.held_out |= dict.fromkeys(matching("--hold-out", glob), "--hold-out")
+def _series_of(paths: Iterable[str]) -> list[Series]:
+    return find_series(by_folder_and_suffix(sorted(paths)))
 
 
-def _select(dataset: Dataset, options: Options) -> None:
-    """--exclude applies to any file, and --files-from to pictures. Labels follow their photos."""
-    listing, excluded, left_out = dataset.listing, glob_matcher(options.exclude), dataset.unselected
-    left_out.update(filter(excluded, [*listing.pictures, *listing.others, *listing.links]))
-    if options.files_from is not None:
-        listed, missing = listed_files(listing, options.files_from)
-        left_out.update(p for p in listing.pictures if p not in listed and p not in dataset.labels)
-        wanted = with_parents(listed) | set(listing.others)
-        dataset.failures = [f for f in dataset.failures if f.path in wanted] + missing
-    for label, photos in dataset.labels.items():
-        photos[:] = [photo for photo in photos if photo not in left_out]
-        if not photos:
-            left_out.add(label)
+def _says_only_what_it_is(path: str) -> bool:
+    stem = stem_of(path)
+    return not any(map(str.isdigit, stem)) and is_generic(stem)
 
-    for paths in dataset.photos, dataset.documents, dataset.others:
-        paths[:] = [path for path in paths if path not in left_out]
-    for path in left_out:
-        for roles in dataset.held_out, dataset.masks, dataset.labels:
-            roles.pop(path, None)
-    dataset.indexes = [index for index in dataset.indexes if index.path not in left_out]
-    dataset.failures = [failure for failure in dataset.failures if not excluded(failure.path)]
+
+def _worth_reading(paths: list[str], finder: Finder) -> list[str]:
+    """A long run of numbered files holds no tables, unless some of its samples name photos."""
+    if len(paths) < _LONG_SERIES or any(Stray(p, finder).photos_named for p in spread(paths)):
+        return paths
+    stems = ((path, stem_of(path)) for path in paths)
+    return [path for path, stem in stems if splits_in(stem) or not any(map(str.isdigit, stem))]
+
+
+def _matching(option: str, globs: Sequence[str], paths: list[str], kind: str = "image") -> set[str]:
+    found = set()
+    for pattern in globs:
+        if not (matches := list(filter(glob_matcher([pattern]), paths))):
+            raise FancyPCAError(f"{option} {pattern} matches no {kind}; it is relative to SOURCE")
+        found.update(matches)
+    return found

@@ -1,4 +1,4 @@
-"""Which pictures a run takes: --files-from, --sample and --shard."""
+"""Which files a run takes: --exclude, --files-from, --sample and --shard."""
 
 import heapq
 import os
@@ -8,12 +8,39 @@ from typing import BinaryIO
 
 from ..errors import Failure, FancyPCAError
 from ..files import MEGABYTE, StrPath, check_size, decode_text
-from ..options import Shard
+from ..options import Options, Shard
 from ..pca.draws import digest
+from .dataset import Dataset
 from .listing import Listing
-from .paths import is_within, join
+from .paths import glob_matcher, is_within, join, upwards, with_parents
 
 FILE_LIST_LIMIT = 256 * MEGABYTE
+
+
+def leave_out(dataset: Dataset, options: Options) -> None:
+    """--exclude applies to any file, and --files-from to pictures. Labels follow their photos."""
+    listing, excluded, left_out = dataset.listing, glob_matcher(options.exclude), dataset.unselected
+    left_out.update(filter(excluded, [*listing.pictures, *listing.others, *listing.links]))
+    if options.files_from is not None:
+        listed, missing = _listed_files(listing, options.files_from)
+        follow_others = dataset.labels.keys() | dataset.carried.keys()
+        left_out.update(set(listing.pictures) - listed - follow_others)
+        wanted = with_parents(listed) | set(listing.others)
+        dataset.failures = [f for f in dataset.failures if f.path in wanted] + missing
+    for label, photos in dataset.labels.items():
+        photos[:] = [photo for photo in photos if photo not in left_out]
+        if not photos:
+            left_out.add(label)
+
+    dataset.unread |= left_out & {*dataset.others, *(index.path for index in dataset.indexes)}
+    for paths in dataset.photos, dataset.others:
+        paths[:] = [path for path in paths if path not in left_out]
+    for path in left_out:
+        for roles in dataset.held_out, dataset.masks, dataset.labels, dataset.carried:
+            roles.pop(path, None)
+    dataset.indexes = [index for index in dataset.indexes if index.path not in left_out]
+    dataset.failures = [failure for failure in dataset.failures if not excluded(failure.path)]
+    dataset.doubts = [doubt for doubt in dataset.doubts if not left_out.issuperset(doubt.paths)]
 
 
 def read_file_list(file: BinaryIO) -> list[str]:
@@ -27,8 +54,10 @@ def read_file_list(file: BinaryIO) -> list[str]:
     return [line for line in lines if line.strip()]
 
 
-def listed_files(listing: Listing, paths: Iterable[StrPath]) -> tuple[set[str], list[Failure]]:
+def _listed_files(listing: Listing, paths: Iterable[StrPath]) -> tuple[set[str], list[Failure]]:
     """Turn paths from the working directory into paths in SOURCE."""
+    links = {tree: link for link, tree in listing.trees.items() if link}
+    links[os.path.realpath(listing.root)] = ""
 
     @cache
     def in_source(folder: str) -> str | None:
@@ -36,13 +65,10 @@ def listed_files(listing: Listing, paths: Iterable[StrPath]) -> tuple[set[str], 
         spelled = os.path.abspath(folder)
         if is_within(spelled, listing.root) and not is_within(real, listing.trees[""]):
             return spelled[len(listing.root) :].lstrip("/")
-        trees = {"": os.path.realpath(listing.root)} | listing.trees
-        inside = (
-            join(link, real[len(t) :].lstrip("/"))
-            for link, t in trees.items()
-            if is_within(real, t)
-        )
-        return next(inside, None)
+        for above in [*upwards(real), "/"]:
+            if above in links:
+                return join(links[above], real[len(above) :].lstrip("/"))
+        return None
 
     found, failures = set(), []
     for given in (os.fspath(path) for path in paths):

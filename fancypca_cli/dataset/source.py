@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import BadFile, FancyPCAError
+from ..errors import BadFile, FancyPCAError, cause_of
 from ..files import MEGABYTE, StrPath, read_file, refuse_url
 from ..images.opening import RAW_SUFFIXES, EncodedImage
 from ..progress import Advance
@@ -56,6 +56,14 @@ class Source(NamedTuple):
 
     def read_index(self, path: str) -> bytes:
         return read_file(self._on_disk(path), INDEX_LIMIT)
+
+    def read_start(self, path: str, size: int) -> bytes:
+        """Enough to tell what a file is, however large."""
+        try:
+            with open(self._on_disk(path), "rb") as file:
+                return file.read(size)
+        except OSError as error:
+            raise BadFile(cause_of(error)) from error
 
     def size(self, path: str) -> int:
         """0 for a file that is out of reach; reading it gives the cause."""

@@ -1,29 +1,127 @@
-"""Held-out folders, known by their names."""
+"""Which photos are held out, by the names of folders, of tables and of the photos themselves."""
 
-from collections.abc import Iterable
+import os
+import re
+from collections.abc import Collection, Iterable
 
-from .paths import by_folder, name_of, with_parents
-from .words import HELD_OUT, TRAIN, kind_of, other_words, split_of
+from .indexes.base import Index
+from .listing import Listing
+from .paths import by_folder, join, name_of, stem_of, upwards
+from .words import PLAIN_SPLITS, TRAIN, has_word, own_words, split_of, splits_in, words_of
+
+_MAY_SAY_TRAIN = re.compile(r"train|tr(?![a-z])")
+_NUMBER = re.compile(r"\d+")
+_SHORT_HELD_OUT = ("te", "ts")  # beside `TR`
 
 
-def held_out_folders(folders: Iterable[str]) -> dict[str, str]:
-    """Map each held-out folder to the reason. `test` is one only beside a matching `train`."""
-    siblings = by_folder(sorted(f for f in with_parents(folders) if split_of(name_of(f))))
+def held_out_names(names: Collection[str], may_be_classes: bool = False) -> dict[str, str]:
+    """Of names that stand side by side, map each held-out one to the training one beside it.
+
+    `test_public` belongs with `train`, unless they may be two classes among others.
+    """
+    training = {_telling_words(name): name for name in sorted(names) if TRAIN in splits_in(name)}
+    candidates = {n: _telling_words(n) for n in names if split_of(n) not in (None, TRAIN)}
+    held_out = {name: training[words] for name, words in candidates.items() if words in training}
+    if held_out:  # these are splits, then, and so is `query` beside `box_train` and `box_test`
+        held_out = dict.fromkeys(candidates, min(held_out.values())) | held_out
+    elif not may_be_classes:
+        for name, words in candidates.items():
+            starts = (words[:length] for length in range(len(words)))
+            if match := next(filter(None, map(training.get, starts)), None):
+                held_out[name] = match
+            elif training and not words:
+                held_out[name] = min(training.values())
+    return held_out | _short_held_out_names(names)
+
+
+def _telling_words(name: str) -> tuple[str, ...]:
+    """Without numbers and single letters: `a. Training Set` goes with `b. Testing Set`."""
+    return tuple(word for word in own_words(name) if len(word) > 1 and not word.isdigit())
+
+
+def _short_held_out_names(names: Collection[str]) -> dict[str, str]:
+    """Two letters turn up in random names, so here all the other letters must agree."""
+    by_letters = {words_of(_NUMBER.sub(" ", name)): name for name in sorted(names)}
     held_out = {}
-    for family in siblings.values():
-        training = {
-            _rest(folder): folder for folder in family if split_of(name_of(folder)) == TRAIN
-        }
-        for folder in family:
-            rest = _rest(folder)
-            # `test_public` belongs with `train`, and `test_tube` does not with `train_station`.
-            matches = (training.get(rest[:length]) for length in range(len(rest) + 1))
-            if split_of(name_of(folder)) in HELD_OUT and (
-                match := next(filter(None, matches), None)
-            ):
-                held_out[folder] = f"{name_of(folder)} beside {name_of(match)}"
+    for name in names:
+        letters = words_of(_NUMBER.sub(" ", name))
+        as_training = tuple("tr" if word in _SHORT_HELD_OUT else word for word in letters)
+        if as_training != letters and as_training in by_letters:
+            held_out[name] = by_letters[as_training]
     return held_out
 
 
-def _rest(folder: str) -> tuple[str, ...]:
-    return () if kind_of(name_of(folder)) else other_words(name_of(folder))
+def splits_of_files(paths: Iterable[str]) -> dict[str, str]:
+    """The split that each table's name gives. `gallery.json` needs a training one beside it."""
+    splits = {}
+    for family in by_folder(paths).values():
+        beside_training = held_out_names({stem_of(path) for path in family})
+        for path in family:
+            stem = stem_of(path)
+            if stem in beside_training:
+                splits[path] = split_of(stem) or "test"
+            elif has_word(stem, PLAIN_SPLITS) and (split := split_of(stem)):
+                splits[path] = split
+    return splits
+
+
+def find_held_out(listing: Listing, indexes: list[Index]) -> dict[str, str]:
+    """Map each held-out picture to the reason.
+
+    Indexes decide, and held out wins. Names decide for the pictures that no index places.
+    """
+    folders = listing.by_folder
+    by_name = _under(_held_out_folders(listing), folders) | _held_out_photos(folders)
+    training = {place: "" for index in indexes for place in index.training}
+    held_out = {}
+    if by_name:
+        in_training = _under(training, folders)
+        held_out = {path: reason for path, reason in by_name.items() if path not in in_training}
+
+    is_asked_for = split_of(os.path.basename(listing.root)) not in (None, TRAIN) and not training
+    if not is_asked_for:
+        named = {place: f"named in {index.path}" for index in indexes for place in index.held_out}
+        held_out |= _under(named, folders)
+    return held_out
+
+
+def _under(reasons: dict[str, str], folders: dict[str, list[str]]) -> dict[str, str]:
+    """From reasons for some pictures and folders, give those for all the pictures concerned."""
+    found: dict[str, str] = {}
+    for folder, pictures in folders.items() if reasons else ():
+        if (above := next((up for up in upwards(folder) if up in reasons), None)) is not None:
+            found |= dict.fromkeys(pictures, reasons[above])
+        else:
+            found |= {picture: reasons[picture] for picture in pictures if picture in reasons}
+    return found
+
+
+def _held_out_folders(listing: Listing) -> dict[str, str]:
+    held_out = {}
+    for parent, family in by_folder((listing.folders | listing.links.keys()) - {""}).items():
+        names = list(map(name_of, family))
+        if not _MAY_SAY_TRAIN.search("\n".join(names).lower()):
+            continue
+        filled = [name_of(folder) for folder in family if folder in listing.by_folder]
+        has_train = any(TRAIN in splits_in(name) for name in filled)
+        may_be_classes = has_train and not all(map(splits_in, filled))
+        for name, training in held_out_names(names, may_be_classes).items():
+            for folder in listing.behind(join(parent, name)):
+                held_out[folder] = f"{name} beside {training}"
+    return held_out
+
+
+def _held_out_photos(folders: dict[str, list[str]]) -> dict[str, str]:
+    """`test_0.jpg` beside `train_0.jpg`."""
+    held_out = {}
+    for folder, pictures in folders.items():
+        listed = "\n".join(pictures).replace(f"{folder}/", "")
+        if not _MAY_SAY_TRAIN.search(listed.lower()):
+            continue
+        patterns = {picture: _NUMBER.sub("#", stem_of(picture)) for picture in pictures}
+        names = set(patterns.values())
+        beside = held_out_names(names, may_be_classes=not all(map(splits_in, names)))
+        for picture, name in patterns.items():
+            if name in beside:
+                held_out[picture] = f"{name} beside {beside[name]}"
+    return held_out

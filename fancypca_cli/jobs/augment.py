@@ -4,14 +4,16 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from hashlib import sha256
 from itertools import chain
 from typing import Any
 
 from ..dataset import overview as describe
-from ..dataset.indexes.base import Index
+from ..dataset.doubts import stop_for
+from ..dataset.indexes.base import Index, Outputs
 from ..dataset.overview import FolderRole, Overview
-from ..dataset.paths import folder_of, relative_to
+from ..dataset.paths import folder_of, join, relative_to
 from ..dataset.roles import find_dataset
 from ..dataset.selection import in_shard
 from ..errors import BadFile, Failure, FancyPCAError, FilesFailed, NoUsableImage, cause_of
@@ -43,6 +45,8 @@ class AugmentSummary:
     up_to_date: int = 0
     removed: int = 0
     repeats: int = 0  # copies equal to their source, or to another made with them
+    has_originals: bool = False  # of the training photos
+    excluded_with_copies: int = 0  # photos that this run left out, and an earlier one did not
     routes: dict[str, int] = field(default_factory=dict)
     losses: dict[str, int] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
@@ -73,6 +77,7 @@ def run_augment(
     refuse_url(output)
     stats_name, stats = resolve_stats(given_stats)
     dataset = find_dataset(source, options)
+    stop_for(dataset.doubts, dataset.listing)
     describe.check_has_photos(dataset, source)
     plan, out = Plan(dataset, options), output_folder(dataset, output)
 
@@ -105,6 +110,8 @@ def _settings(stats: Stats | None, options: AugmentOptions) -> rows.Row:
     }
     names = ("method", "seed", "format", "quality", "copies", "keep_originals", "balance")
     chosen = {name: getattr(options, name) for name in names}
+    if options.val_fraction:
+        chosen["val_fraction"] = float(options.val_fraction)
     return {"stats": used or PER_IMAGE, "alpha_scale": float(options.alpha_scale), **chosen}
 
 
@@ -134,15 +141,17 @@ class _Run:
                 self._write_index(index)
             except BadFile as error:
                 self._fail(index.path, error)
+                journal.remove(index.path, list(journal.known(index.path)))  # it may be untrue now
         for link, target in plan.links.items():
-            self._write_link(link, target)
+            for side in plan.sides:
+                self._write_link(link, target, side)
 
     def _write_files(self, workers: Workers, stage: str, jobs: Callable[[], Iterator[Job]]) -> None:
         journal, summary = self.journal, self.summary
         routes, losses, strengths = Counter(summary.routes), Counter(summary.losses), []
 
         def claim(batch: list[Job]) -> None:
-            journal.claim({job.source: list(job.outputs.values()) for job in batch})
+            journal.claim({job.source: list(job.outputs) for job in batch})
 
         total = sum(1 for _ in self.found.pending(jobs()))
         pending = self.found.pending(jobs())
@@ -152,7 +161,7 @@ class _Run:
             if isinstance(written, BadFile):
                 self._fail(job.source, written)
                 known = journal.known(job.source)
-                unfinished = [n for n in job.outputs.values() if "sha256" not in known.get(n, {})]
+                unfinished = [n for n in job.outputs if "sha256" not in known.get(n, {})]
                 journal.remove(job.source, unfinished)
                 continue
             journal.record(job.source, written.rows)
@@ -169,31 +178,35 @@ class _Run:
 
     def _write_index(self, index: Index) -> None:
         journal, out, path = self.journal, self.tasks.out, index.path
-
-        def outputs(source: str) -> dict[int, str]:
-            whole = (row for row in rows.in_order(journal.known(source)) if "sha256" in row)
-            return {row.get("copy", 0): row["output"] for row in whole}
-
         data = self.tasks.source.read_index(path)
-        row = {"output": path, "source": path, "sha256": sha256(data).hexdigest(), "copy": 0}
-        if journal.known(path).get(path) == row and out.holds(path, index.rewrite(data, outputs)):
-            self.summary.up_to_date += 1
-            return
-        journal.claim({path: [path]})
-        out.stream(path, index.rewrite(data, outputs))
-        journal.record(path, rows.line(row))
-        self.summary.carried += 1
+        own = {"source": path, "sha256": sha256(data).hexdigest(), "copy": 0}
+        for name, side in index.files(self.plan.sides).items():
+            row, outputs = {"output": name, **own}, Outputs(side, partial(self._outputs, side))
+            is_recorded = journal.known(path).get(name) == row
+            if is_recorded and out.holds(name, index.rewrite(data, outputs)):
+                self.summary.up_to_date += 1
+                continue
+            journal.claim({path: [name]})
+            out.stream(name, index.rewrite(data, outputs))
+            journal.record(path, rows.line(row))
+            self.summary.carried += 1
 
-    def _write_link(self, link: str, target: str) -> None:
-        journal, out = self.journal, self.tasks.out
+    def _outputs(self, side: str, source: str) -> dict[int, str]:
+        """The whole files that a source has on one side of OUT."""
+        folder = join(side, folder_of(source))
+        whole = (row for row in rows.in_order(self.journal.known(source)) if "sha256" in row)
+        return {r.get("copy", 0): r["output"] for r in whole if folder_of(r["output"]) == folder}
+
+    def _write_link(self, link: str, target: str, side: str) -> None:
+        journal, out, name = self.journal, self.tasks.out, join(side, link)
         relative = relative_to(target, folder_of(link))
-        row = {"output": link, "source": link, "link": relative}
-        if not os.path.isdir(f"{out.path}/{target}"):  # nothing came of that folder
-            if journal.known(link):
-                self.summary.removed += journal.remove(link, [link])
-        elif journal.known(link).get(link) != row or not out.links_to(link, relative):
-            journal.claim({link: [link]})
-            out.link(link, relative)
+        row, known = {"output": name, "source": link, "link": relative}, journal.known(link)
+        if not os.path.isdir(f"{out.path}/{join(side, target)}"):  # nothing came of that folder
+            if name in known:
+                self.summary.removed += journal.remove(link, [name])
+        elif known.get(name) != row or not out.links_to(name, relative):
+            journal.claim({link: [name]})
+            out.link(name, relative)
             journal.record(link, rows.line(row))
 
     def _fail(self, source: str, error: BadFile) -> None:
@@ -210,7 +223,7 @@ class _Run:
             copies = len(job.shifted)
             summary.copies += copies
             summary.carried += len(job.outputs) - copies
-        summary.carried += len(plan.indexes)
+        summary.carried += sum(len(index.files(plan.sides)) for index in plan.indexes)
         stale = (name for _, names in found.stale_files(plan, self.journal) for name in names)
         summary.removed = sum(self.tasks.out.entry(name) is not Entry.NOTHING for name in stale)
         summary.estimated_bytes = estimate_bytes(pending(), self.tasks, len(plan.photos))
@@ -223,6 +236,8 @@ class _Run:
         summary.failures = sorted(unlisted + found.failures)
         summary.photos = sum(photo not in found.failed for photo in plan.photos)
         summary.up_to_date += found.up_to_date
+        summary.has_originals = options.keep_originals
+        summary.excluded_with_copies = found.excluded_with_copies
         is_empty = not (summary.photos or options.shard)
         if not options.dry_run:
             self.journal.finish(

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from ..dataset import selection
+from ..dataset.doubts import stop_for
 from ..dataset.overview import Overview, check_has_photos, overview
 from ..dataset.roles import find_dataset
 from ..dataset.source import Source
@@ -47,6 +48,7 @@ def fit(source: StrPath, **options: Any) -> Stats:
 
 def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
     dataset = find_dataset(source, options)
+    stop_for([doubt for doubt in dataset.doubts if doubt.is_about_photos], dataset.listing)
     check_has_photos(dataset, source)
     root, chosen, shard = dataset.source.root, dataset.photos, options.shard
     if options.sample:

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
-from ..dataset.paths import folder_of, is_within, join, with_parents
-from ..dataset.roles import Dataset
+from ..dataset.dataset import Dataset
+from ..dataset.paths import folder_of, is_within, join, suffix_of, with_parents
+from ..dataset.series import folded
 from ..errors import BadFile, Failure, FancyPCAError
 from ..files import StrPath
+from ..images.opening import SUFFIXES
 from ..output.folder import OutputFolder
 from ..output.journal import Journal
-from ..plan import Job, Plan, check_names, folded, stale_names
+from ..plan import Job, Kind, Plan, check_names, stale_names
 from ..workers.batches import Workers
 from .tasks import Tasks
 
@@ -28,6 +30,7 @@ class Survey:
     failures: list[Failure] = field(default_factory=list)
     failed: set[str] = field(default_factory=set)  # those files, and the photos of failed labels
     up_to_date: int = 0
+    excluded_with_copies: int = 0
 
     def pending(self, jobs: Iterable[Job]) -> Iterator[Job]:
         for job in jobs:
@@ -64,14 +67,16 @@ def survey(plan: Plan, journal: Journal, tasks: Tasks, workers: Workers) -> Surv
     jobs, total = plan.label_jobs(), len(plan.labels) + len(plan.documents)
     if history.spans or not journal.folder_is_new:
         sources = [*plan.sources(), *(job.source for job in found.leftovers)]
-        out.check_folders(sorted(with_parents(map(folder_of, sources))))
+        folders = {join(side, f) for f in set(map(folder_of, sources)) for side in plan.sides}
+        folders.update(folder_of(index.path) for index in plan.indexes)
+        out.check_folders(sorted(with_parents(folders | history.folders)))
         jobs, total = chain(plan.jobs(), found.leftovers), len(sources)
 
     conflicts, foreign = [], []
     items = ((job, history.blocks(job.source)) for job in jobs)
     for (job, _), verdict in workers.map(tasks.inspect, items, stage="checking", total=total):
         if isinstance(verdict, BadFile):
-            photos = plan.dataset.labels.get(job.source, []) if any(job.outputs) else []
+            photos = plan.dataset.labels.get(job.source, []) if any(job.outputs.values()) else []
             cause = f"{verdict}; so {photos[0]} is left out too" if photos else str(verdict)
             found.failures.append(Failure(job.source, cause))
             found.failed.update([job.source, *photos])
@@ -80,6 +85,8 @@ def survey(plan: Plan, journal: Journal, tasks: Tasks, workers: Workers) -> Surv
         if len(verdict.to_write) < len(job.outputs):
             found.to_write[job.source] = verdict.to_write
             found.up_to_date += len(job.outputs) - len(verdict.to_write)
+        if job.kind is Kind.UNSELECTED and suffix_of(job.source) in SUFFIXES:
+            found.excluded_with_copies += verdict.has_files and job.source not in plan.dataset.masks
         if verdict.has_vanished:
             found.vanished.append(job.source)
         if verdict.has_stale:

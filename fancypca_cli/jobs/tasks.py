@@ -5,7 +5,6 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from ..dataset import labels
-from ..dataset.paths import name_of
 from ..dataset.source import Source
 from ..images.copier import Wanted, make_copies
 from ..images.opening import EncodedImage
@@ -13,7 +12,7 @@ from ..images.picture import Copy
 from ..options import AugmentOptions
 from ..output import rows
 from ..output.folder import Entry, OutputFolder
-from ..pca.draws import Triple, digest, draw_alpha
+from ..pca.draws import Triple
 from ..pca.shift import Basis
 from ..plan import Job, Kind, Observed, Verdict, reconcile
 from ..workers.batches import stop_if_cancelled
@@ -38,22 +37,22 @@ class Tasks(NamedTuple):
         data = self.read(job)
         own = {"source": job.source, "sha256": sha256(data).hexdigest()}
         lines = []
-        for copy, content in self._carried(job, data):
+        for name, content in self._carried(job, data):
             stop_if_cancelled()
-            self.out.write(job.outputs[copy], [content])
-            lines.append(rows.line({"output": job.outputs[copy], **own, "copy": copy}))
+            self.out.write(name, [content])
+            lines.append(rows.line({"output": name, **own, "copy": job.outputs[name]}))
         if not job.shifted:
             return Written(b"".join(lines), [])
 
         image = self.source.as_image(data)
         basis = self.basis_for(image)
         routes, shifts = [], {(0.0, 0.0, 0.0)}
-        for copy, alpha, made in self.copies(job, image, basis):
+        for name, alpha, made in self.copies(job, image, basis):
             stop_if_cancelled()
-            self.out.write(job.outputs[copy], made.chunks)
+            self.out.write(name, made.chunks)
             shift = [round(level, 4) + 0.0 for level in made.shift]
-            drawn = {"copy": copy, "alpha": alpha, "shift": shift, "route": made.route}
-            lines.append(rows.line({"output": job.outputs[copy], **own, **drawn}))
+            drawn = {"copy": job.outputs[name], "alpha": alpha, "shift": shift, "route": made.route}
+            lines.append(rows.line({"output": name, **own, **drawn}))
             routes.append(made.route)
             shifts.add(made.shift)
         repeats, typical = (
@@ -67,43 +66,40 @@ class Tasks(NamedTuple):
 
     def copies(
         self, job: Job, image: EncodedImage, basis: Basis
-    ) -> Iterator[tuple[int, Triple, Copy]]:
+    ) -> Iterator[tuple[str, Triple, Copy]]:
         """Draw, shift and encode each of a photo's copies in turn."""
-        options, numbers = self.options, job.shifted
-        alphas = [
-            draw_alpha(digest(options.seed, job.source, n), options.alpha_scale) for n in numbers
-        ]
+        options, shifted = self.options, job.shifted
+        alphas = [job.alpha(copy, options) for copy in shifted.values()]
         format = options.format and options.format.upper()
         wanted = Wanted(format, options.quality, basis.grey)
-        return zip(
-            numbers, alphas, make_copies(image, map(basis.shift, alphas), wanted), strict=True
-        )
+        made = make_copies(image, map(basis.shift, alphas), wanted)
+        return zip(shifted, alphas, made, strict=True)
 
     def inspect(self, item: tuple[Job, list[rows.Block]]) -> Verdict:
         """Labels are read even if they are new, so that a bad one can stop its photo in time."""
         job, blocks = item
         known = rows.replay(blocks)
-        entries = {name: self.out.entry(name) for name in [*job.outputs.values(), *known]}
+        entries = {name: self.out.entry(name) for name in [*job.outputs, *known]}
+        return reconcile(job, known, self._observe(job, known, entries), self.options)
+
+    def _observe(self, job: Job, known: dict[str, rows.Row], entries: dict[str, Entry]) -> Observed:
         if job.kind in (Kind.INDEX, Kind.LINK):  # the parent refreshes these
-            return reconcile(job, known, Observed(None, entries))
+            return Observed(None, entries)
         if not job.outputs:
-            return reconcile(
-                job, known, Observed(None, entries, (), self.source.is_gone(job.source))
-            )
+            return Observed(None, entries, (), self.source.is_gone(job.source))
         if not (known or job.photo):
-            return reconcile(job, known, Observed(None, entries))
+            return Observed(None, entries)
 
         data = self.read(job)
         contents = self._carried(job, data) if job.kind is Kind.TEXT else ()
         differing = {
-            job.outputs[copy]
-            for copy, content in contents
-            if entries[job.outputs[copy]] is Entry.FILE
-            and not self.out.holds(job.outputs[copy], [content])
+            name
+            for name, content in contents
+            if entries[name] is Entry.FILE and not self.out.holds(name, [content])
         }
         if self.options.overwrite and job.kind is Kind.PHOTO:  # as a power cut leaves them
             differing = {name for name in known if self.out.holds(name, [])}
-        return reconcile(job, known, Observed(sha256(data).hexdigest(), entries, differing))
+        return Observed(sha256(data).hexdigest(), entries, differing)
 
     def read(self, job: Job) -> bytes:
         if job.kind is Kind.PHOTO:
@@ -115,13 +111,13 @@ class Tasks(NamedTuple):
         return self.source.read_index(job.source)
 
     @staticmethod
-    def _carried(job: Job, data: bytes) -> Iterator[tuple[int, bytes]]:
+    def _carried(job: Job, data: bytes) -> Iterator[tuple[str, bytes]]:
         """The files that are not shifted: originals, masks and labels."""
-        if 0 in job.outputs:
-            yield 0, data
-        copies = [copy for copy in job.outputs if copy]
-        if job.kind is Kind.PICTURE:
-            yield from ((copy, data) for copy in copies)
-        elif job.kind is Kind.TEXT and copies:
+        template = None
+        if job.kind is Kind.TEXT and any(job.outputs.values()):
             template = labels.label_template(job.source, data, job.photo)
-            yield from ((copy, template(name_of(job.photo_outputs[copy]))) for copy in copies)
+        for name, copy in job.outputs.items():
+            if copy and template:
+                yield name, template(job.photo_names[copy])
+            elif not copy or job.kind is Kind.PICTURE:
+                yield name, data

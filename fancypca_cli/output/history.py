@@ -46,6 +46,7 @@ class History:
     def __init__(self, folder: str, settings: Row) -> None:
         self._folder, self._settings = folder, settings
         self.spans: dict[str, list[Span]] = {}
+        self.folders: set[str] = set()  # in OUT, of every recorded name
         self._moved: dict[str, tuple[str, int]] = {}
         self._open: dict[str, BinaryIO] = {}
 
@@ -61,6 +62,7 @@ class History:
                     continue
                 row = self._parse(name, number, text)
                 source, ended = row.get("source"), row == {"ended": True}
+                self.folders.update(path.rpartition("/")[0] for path in rows.names_in(row))
                 if source is None:
                     settings = row.get("settings", settings)
                     is_current = not differences(settings, self._settings)

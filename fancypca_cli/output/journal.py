@@ -161,7 +161,8 @@ class Journal:
         if absent := [name for name in names if self._out.entry(name) is Entry.NOTHING]:
             self.begin()
             if not self._shard:  # another shard may be about to write there
-                self._out.prune(os.path.dirname(source))
+                for folder in set(map(os.path.dirname, absent)):
+                    self._out.prune(folder)
             self._in_order.discard(source)
             self.history.add(source, self._append(rows.line({"source": source, "removed": absent})))
 

@@ -16,6 +16,7 @@ from typing import Any
 
 from ..errors import BadFile
 from ..files import parse_json
+from ..own_files import NEW_YAML
 
 FORMAT = "fancypca-manifest"
 VERSION = 1
@@ -48,11 +49,13 @@ def parse(text: bytes) -> Row:
             raise BadFile("not a row that fancypca wrote")
         folder = source[: source.rfind("/") + 1]
         for name in names:
-            # A file always lies in the same folder of OUT as its source does in SOURCE.
-            is_beside = isinstance(name, str) and name[: name.rfind("/") + 1] == folder
-            if not is_beside or _LEAVES_THE_FOLDER.search(name):
+            if not (isinstance(name, str) and _may_come_from(name, folder)):
                 raise BadFile(f"{name!r} is not a name that fancypca would write")
-        if type(row.get("copy", 0)) is not int or _LEAVES_THE_FOLDER.search(source):
+        if (
+            type(row.get("copy", 0)) is not int
+            or not _is_a_draw(row.get("alpha", [0]))
+            or _LEAVES_THE_FOLDER.search(source)
+        ):
             raise BadFile("not a row that fancypca wrote")
     elif row != {"ended": True}:
         if row.get("format") != FORMAT or not isinstance(row.get("settings"), dict):
@@ -60,6 +63,21 @@ def parse(text: bytes) -> Row:
         if row.get("version") != VERSION:
             raise BadFile(f"has version {row.get('version')!r}, and this release reads {VERSION}")
     return row
+
+
+def _may_come_from(name: str, folder: str) -> bool:
+    """A file lies where its source does in SOURCE, on either side of a split, or else on top."""
+    places = (folder, f"train/{folder}", f"val/{folder}")
+    is_in_place = name[: name.rfind("/") + 1] in places or name == NEW_YAML
+    return is_in_place and not _LEAVES_THE_FOLDER.search(name)
+
+
+def _is_a_draw(alpha: object) -> bool:
+    return isinstance(alpha, list) and bool(alpha) and isinstance(alpha[0], int | float)
+
+
+def names_in(row: Row) -> list[str]:
+    return [row["output"]] if "output" in row else row.get("writing", [])
 
 
 def replay(blocks: Iterable[Block]) -> dict[str, Row]:

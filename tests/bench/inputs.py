@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -53,6 +54,55 @@ def coco(folder, count):
     annotations = [{"id": n, "image_id": n // 8, **box} for n in range(8 * count)]
     document = {"images": images, "annotations": annotations, "categories": [{"id": 1}]}
     Path(folder, "instances_train.json").write_text(json.dumps(document))
+
+
+def _videos(folder, count, form="seq{video}/img1/{frame:06}.jpg"):
+    """Videos of a hundred frames, so that every frame's name is in all of them."""
+    small_files(Path(folder, "first"), 100, 0)
+    frames, names = sorted(Path(folder, "first").iterdir()), []
+    for number in range(int(count)):
+        names.append(form.format(video=number // 100, frame=number % 100))
+        Path(folder, names[-1]).parent.mkdir(parents=True, exist_ok=True)
+        os.link(frames[number % 100], Path(folder, names[-1]))
+    shutil.rmtree(Path(folder, "first"))
+    return names
+
+
+def list_of_frames(folder, count):
+    lines = [name.removesuffix(".jpg") for name in _videos(folder, count)]
+    Path(folder, "train.txt").write_text("\n".join(lines))
+
+
+def coco_of_frames(folder, count):
+    names = _videos(Path(folder, "frames"), count)
+    images = [{"id": n, "file_name": name} for n, name in enumerate(names)]
+    boxes = [{"id": n, "image_id": n, "bbox": [1, 2, 3, 4]} for n in range(len(names))]
+    Path(folder, "train.json").write_text(json.dumps({"images": images, "annotations": boxes}))
+
+
+def folder_links(folder, count):
+    names = _videos(folder, count, "all/seq{video}/{frame:06}.jpg")
+    Path(folder, "train").mkdir()
+    for video in range(int(count) // 100):
+        Path(folder, "train", f"seq{video}").symlink_to(f"../all/seq{video}")
+    Path(folder, "train.txt").write_text("\n".join(names).replace("all/", "train/"))
+
+
+def many_yamls(folder, count):
+    _videos(folder, count, "set{video}/images/{frame:06}.jpg")
+    for video in range(int(count) // 100):
+        Path(folder, f"set{video}", "data.yaml").write_text("train: images\nnames: [a]")
+
+
+def masks_of_frames(folder, count):
+    names = _videos(folder, int(count) // 2, "seq{video}/rgb/{frame:06}.jpg")
+    for number, name in enumerate(names):
+        path = Path(folder, name.replace("rgb", "road").replace(".jpg", ".png"))
+        path.parent.mkdir(exist_ok=True)
+        if number < 100:
+            Image.fromarray(np.tri(64, 64, number // 4, np.uint8)).save(path)
+        else:
+            os.link(Path(folder, "seq0", "road", path.name), path)
 
 
 if __name__ == "__main__":

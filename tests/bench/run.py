@@ -109,6 +109,7 @@ GENERATED = {
     "transform": lambda bench: subprocess.run([sys.executable, HERE / "transform.py"], check=True),
     "scale": scale.many_files,
     "coco": scale.large_index,
+    "layouts": scale.layouts,
 }
 
 

@@ -20,7 +20,7 @@ def measure(bench, title, count, commands):
     for name, result in race(commands, bench.out, bench.options.repeats).items():
         each = 1e6 * result.seconds / count
         print(
-            f"{title:<24}{name:<14}{result.seconds:8.2f} s{each:8.0f} us each"
+            f"{title:<26}{name:<14}{result.seconds:8.2f} s{each:8.0f} us each"
             f"{result.megabytes:7.0f} MB",
             flush=True,
         )
@@ -48,6 +48,15 @@ def large_index(bench):
         generate(bench, "coco", count)
         commands = {f"augment -n {copies}": bench.command(copies) for copies in (1, 5)}
         measure(bench, f"COCO, {count:,} images", count, commands)
+
+
+def layouts(bench):
+    """Layouts in which a name or a folder recurs, where a search could take quadratic time."""
+    for kind in "list_of_frames coco_of_frames folder_links many_yamls masks_of_frames".split():
+        for count in 20_000, 200_000:
+            generate(bench, kind, count)
+            commands = {"--dry-run": bench.command(1, "--dry-run"), "augment": bench.command(1)}
+            measure(bench, f"{count:,} {kind}", count, commands)
 
 
 def first_output(command):

@@ -3,50 +3,74 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-from ..paths import name_of, stem_of
-from ..words import HELD_OUT, TRAIN
+from ..paths import join, name_of, stem_of
+from ..words import TRAIN
 
-# For a file in SOURCE, its files in OUT by copy number. Number 0 is the file carried as it is.
-Outputs = Callable[[str], dict[int, str]]
+
+class Outputs(NamedTuple):
+    """What OUT holds, or its `train` or `val` side where --val-fraction makes those."""
+
+    side: str
+    of: Callable[[str], dict[int, str]]  # a source's files by copy number; 0 keeps its name
 
 
 class Reference(NamedTuple):
-    """A picture that an index names, and how the index spells it."""
+    """A file that an index names, and how the index spells it."""
 
-    path: str
+    paths: tuple[str, ...]  # several where photos tie, as `before/1.png` and `after/1.png` do
     prefix: str
     with_suffix: bool
+    start: int = 0  # characters that the index leaves off the stem, at either end
+    ending: int = 0
+    is_astray: bool = False  # it lies in another split's folder than the index's other photos
 
     def names(self, outputs: Outputs) -> dict[int, str]:
-        """The picture's files in OUT, spelled the same way."""
-        ending = name_of if self.with_suffix else stem_of
-        return {copy: self.prefix + ending(name) for copy, name in outputs(self.path).items()}
+        """The file's copies in OUT, spelled the same way."""
+        names = {}
+        for path in reversed(self.paths):
+            for copy, output in outputs.of(path).items():
+                stem = stem_of(output)
+                suffix = name_of(output)[len(stem) :] if self.with_suffix else ""
+                names[copy] = self.prefix + stem[self.start : len(stem) - self.ending] + suffix
+        return names
 
 
 @dataclass
 class Index(ABC):
     path: str
     layout: str
-    photos: list[str] = field(default_factory=list)
-    training: list[str] = field(default_factory=list)
-    held_out: list[str] = field(default_factory=list)
+    names_photos: bool = False
+    training: set[str] = field(default_factory=set)  # these two hold photos and whole folders
+    held_out: set[str] = field(default_factory=set)
     masks: dict[str, list[str]] = field(default_factory=dict)  # mask: its photos
     labels: dict[str, list[str]] = field(default_factory=dict)  # label file: its photos
+    together: list[tuple[str, str]] = field(default_factory=list)  # photos of one row
+    scenes: list[tuple[str, str]] = field(default_factory=list)  # and of one scene
+    endings: dict[str, int] = field(default_factory=dict)  # photo: what its name here leaves off
     absent: int = 0  # entries that name no picture in SOURCE
+    hides_a_split: bool = False  # it gives the splits, in a code that is not known
     warnings: list[str] = field(default_factory=list)
 
-    def add(self, photos: list[str], split: str | None) -> None:
-        self.photos += photos
+    def add(self, places: Sequence[str], split: str | None) -> None:
+        self.names_photos = True
         if split == TRAIN:
-            self.training += photos
-        elif split in HELD_OUT:
-            self.held_out += photos
+            self.training.update(places)
+        elif split:
+            self.held_out.update(places)
 
-    @classmethod  # noqa: B027
-    def relate(cls, indexes: Sequence[Self]) -> None:
-        """Settle what must agree between the files of one format, once all have been read."""
+    def add_reference(self, photo: Reference, split: str | None) -> None:
+        """A photo that was moved to `val` stays held out, whatever an old `train.csv` says."""
+        if photo.is_astray and split == TRAIN:
+            split = None
+        self.add(photo.paths, split)
+        if photo.ending:
+            self.endings |= dict.fromkeys(photo.paths, photo.ending)
+
+    def files(self, sides: Sequence[str]) -> dict[str, str]:
+        """Its names in OUT, and the side that each describes."""
+        return {join(side, self.path): side for side in sides}
 
     @abstractmethod
     def rewrite(self, data: bytes, outputs: Outputs) -> Iterable[bytes]:

@@ -1,17 +1,16 @@
 """COCO JSON: each copy gets an image entry, and its source's annotations."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 from ...errors import BadFile
 from ...files import parse_json
 from ..labels import renamed
 from ..paths import name_of, stem_of
-from ..words import split_of
 from .base import Index, Outputs, Reference
-from .locator import Locator
+from .finder import Finder, Name
 
 Entry = dict[str, Any]
 
@@ -23,14 +22,6 @@ class Coco(Index):
     # A copy's id is its source's plus the copy's number times one of these.
     image_stride: int = 1
     annotation_stride: int = 1
-
-    @classmethod
-    def relate(cls, indexes: Sequence[Self]) -> None:
-        """With one stride for all files, a copy has the same id in each and shares it with none."""
-        images = max(index.image_stride for index in indexes)
-        annotations = max(index.annotation_stride for index in indexes)
-        for index in indexes:
-            index.image_stride, index.annotation_stride = images, annotations
 
     def rewrite(self, data: bytes, outputs: Outputs) -> Iterable[bytes]:
         document = parse_json(data)
@@ -94,8 +85,8 @@ class Coco(Index):
             yield json.dumps(own | ({"file_name": mask_names[copy]} if mask else {}))[:-1] + rest
 
 
-def read(path: str, locator: Locator) -> Index | None:
-    data = locator.read(path)
+def read(path: str, finder: Finder) -> Index | None:
+    data = finder.source.read_index(path)
     if not all(key in data.replace(b"\0", b"") for key in (b'"images"', b'"file_name"')):
         return None
     document = parse_json(data, object_hook=_without_outlines)
@@ -106,7 +97,7 @@ def read(path: str, locator: Locator) -> Index | None:
     _check(annotations, "annotations", {"image_id": (int, float, str)})
 
     index = Coco(path, "COCO", image_stride=_stride(images), annotation_stride=_stride(annotations))
-    index.references = locator.locate((image["file_name"] for image in images), path)
+    index.references = _find(images, path, finder)
     found = {image["id"]: index.references.get(image["file_name"]) for image in images}
     if len(found) < len(images):
         raise BadFile('two of its "images" have the same id')
@@ -115,20 +106,38 @@ def read(path: str, locator: Locator) -> Index | None:
             f"{path}: {len(strays):,} annotation(s) have an image_id that no image has, "
             f"such as {strays[0]['image_id']!r}"
         )
-    index.add([photo.path for photo in found.values() if photo], split_of(stem_of(path)))
-    index.absent = len(images) - len(index.photos)
+    for photo in found.values():
+        if photo:
+            index.add_reference(photo, finder.splits.get(path))
+        else:
+            index.absent += 1
 
     # Panoptic masks lie in a folder that is named after the JSON file.
     panoptic = [a for a in annotations if isinstance(a.get("file_name"), str)]
     beside = f"{path.removesuffix('.json')}/{stem_of(path)}"
-    masks = locator.locate((entry["file_name"] for entry in panoptic), beside)
-    photos = set(index.photos)
+    masks = _find(panoptic, beside, finder)
+    photos = {path for photo in found.values() if photo for path in photo.paths}
     for entry in panoptic:
         mask, photo = masks.get(entry["file_name"]), found.get(entry["image_id"])
-        if mask and mask.path not in photos:
+        if mask and mask.paths[0] not in photos:
             index.mask_references[entry["file_name"]] = mask
-            index.masks.setdefault(mask.path, []).extend([photo.path] if photo else [])
+            index.masks.setdefault(mask.paths[0], []).extend(photo.paths if photo else [])
     return index
+
+
+def share_strides(indexes: list[Index]) -> None:
+    """With one stride for all files, a copy has the same id in each and shares it with none."""
+    files = [index for index in indexes if isinstance(index, Coco)]
+    images = max((file.image_stride for file in files), default=1)
+    annotations = max((file.annotation_stride for file in files), default=1)
+    for file in files:
+        file.image_stride, file.annotation_stride = images, annotations
+
+
+def _find(entries: list[Entry], index: str, finder: Finder) -> dict[str, Reference]:
+    """A COCO file's photos are all under one folder, so one in another split's is not its own."""
+    found = finder.find((Name(entry["file_name"]) for entry in entries), index)
+    return {name.text: at for name, at in found.items() if not at.is_astray}
 
 
 def _without_outlines(entry: Entry) -> Entry:

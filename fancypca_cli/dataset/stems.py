@@ -1,0 +1,94 @@
+"""The one index of pictures by id. Labels, masks, scenes and tables all find their photos here."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from .series import HANDFUL, Cut, Series
+from .words import LABELS, PHOTOS
+
+_NOT_NAMED_AS_MASKS, _NAMED_AS_PHOTOS = "\0not masks", "\0photos"
+
+
+class Holders(NamedTuple):
+    """The series that have an id."""
+
+    cuts: list[Cut]
+    is_crowd: bool = False  # the id is everywhere, as a frame's number is
+
+
+class StemIndex:
+    def __init__(self, series: list[Series]) -> None:
+        self.series = series
+        self._order = {each: number for number, each in enumerate(series)}
+        self._everywhere = cache(lambda id: frozenset(self._by_id[id]))
+        self._among = cache(lambda cuts, group: cuts & self._groups[group])
+
+    def __contains__(self, id: str) -> bool:
+        return id in self._by_id
+
+    def _cuts(self) -> Iterable[Cut]:
+        """Part of a start is never an id's own, so it is enough to know all of it or none."""
+        for series in self.series:
+            yield from (cut for cut in series.cuts if cut.start in ("", series.start))
+
+    @cached_property
+    def _by_id(self) -> dict[str, list[Cut]]:
+        index: dict[str, list[Cut]] = {}
+        for cut in self._cuts():
+            alone = [cut]  # most ids are in one series, and all of those share this list
+            for id in cut.ids():
+                cuts = index.setdefault(id, alone)
+                if cuts[-1] is cut:
+                    continue
+                if len(cuts) == 1:
+                    index[id] = [*cuts, cut]
+                else:
+                    cuts.append(cut)
+        return index
+
+    @cached_property
+    def _groups(self) -> dict[str, set[Cut]]:
+        groups = defaultdict(set)
+        for cut in self._cuts():
+            for group in [*cut.places, in_folder(cut.series.folder)]:
+                groups[group].add(cut)
+            if cut.series.role is not LABELS:
+                groups[_NOT_NAMED_AS_MASKS].add(cut)
+            if cut.series.role is PHOTOS:
+                groups[_NAMED_AS_PHOTOS].add(cut)
+        return dict(groups)
+
+    @cached_property
+    def padded_widths(self) -> set[int]:
+        """The lengths of ids such as `000017`."""
+        return {len(id) for id in self._by_id if id[0] == "0" and id.isdigit()}
+
+    def holders(self, id: str, places: Iterable[str], besides: Series | None = None) -> Holders:
+        """At most a handful of series with that id. A crowd is narrowed to these places.
+
+        No step looks through a crowd twice, so 10,000 videos cost no more a frame than one.
+        """
+        cuts = self._by_id.get(id, [])
+        if len(cuts) <= HANDFUL:
+            return Holders([cut for cut in cuts if cut.series is not besides])
+
+        known = [place for place in places if place in self._groups]
+        rarest_first = sorted(known, key=lambda place: (len(self._groups[place]), place))
+        crowd = self._everywhere(id)
+        for group in [*rarest_first, _NOT_NAMED_AS_MASKS, _NAMED_AS_PHOTOS]:
+            if group not in self._groups:
+                continue
+            inside = self._among(crowd, group)
+            if len(inside) > HANDFUL:
+                crowd = inside
+            elif others := [cut for cut in inside if cut.series is not besides]:
+                others.sort(key=lambda cut: (self._order[cut.series], cut.ending))
+                return Holders(others, is_crowd=True)
+        return Holders([], is_crowd=True)
+
+
+def in_folder(folder: str) -> str:
+    """The narrowest of places."""
+    return f"/{folder}"

@@ -1,0 +1,78 @@
+"""--val-fraction: hold out whole samples before anything is augmented."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ..errors import FancyPCAError
+from ..pca.draws import digest
+from .dataset import Dataset
+from .pairing import groups_of
+from .paths import folder_of, name_of, shared_depth, upwards
+from .words import TRAIN, splits_of_path
+
+
+def classes_of(photos: list[str]) -> dict[str, list[str]]:
+    """Classes are the folders just below the one that holds all the photos."""
+    # Beside a training folder there may be unlabelled photos, which are no class.
+    in_training = [p for p in photos if TRAIN in splits_of_path(folder_of(folder_of(p)))]
+    photos = in_training or photos
+    depth = shared_depth(*{tuple(photo.split("/")[:-1]) for photo in photos})
+    classes = defaultdict(list)
+    for photo in photos:
+        if folders := photo.split("/")[depth:-1]:
+            classes[folders[0]].append(photo)
+    return classes
+
+
+def hold_out_a_fraction(dataset: Dataset, fraction: float) -> None:
+    if dataset.held_out:
+        photo, reason = min(dataset.held_out.items())
+        raise FancyPCAError(
+            f"--val-fraction: {photo} is held out already ({reason}); leave the option out, "
+            "or --exclude the held-out photos"
+        )
+    if not dataset.photos:
+        return
+    together = [*dataset.draws.items()]
+    together += [pair for index in dataset.indexes for pair in index.together]
+    together += [(photos[0], other) for photos in dataset.labels.values() for other in photos[1:]]
+    dataset.held_out = dict.fromkeys(_choose(dataset.photos, together, fraction), "--val-fraction")
+    dataset.photos = [photo for photo in dataset.photos if photo not in dataset.held_out]
+    _add_a_yolo_yaml(dataset)
+
+
+def _add_a_yolo_yaml(dataset: Dataset) -> None:
+    class_lists = [path for path in dataset.carried if name_of(path) == "classes.txt"]
+    if not class_lists or any(index.layout == "YOLO" for index in dataset.indexes):
+        return
+    from .indexes.yolo import ClassList
+
+    labelled = (photos[0] for label, photos in dataset.labels.items() if label.endswith(".txt"))
+    folders = set(map(folder_of, labelled))
+    # Ultralytics searches each folder to any depth.
+    if tops := [top for top in sorted(folders) if folders.isdisjoint(list(upwards(top))[1:])]:
+        del dataset.carried[class_lists[0]]
+        dataset.indexes.append(ClassList(class_lists[0], "YOLO", folders=tops))
+
+
+def _choose(photos: list[str], together: Iterable[tuple[str, str]], fraction: float) -> list[str]:
+    """Photos that are `together` make one sample, which goes by the path of its first."""
+    firsts = groups_of(together)
+    sample_of = {photo: firsts.get(photo, photo) for photo in photos}
+    places = {sample: _place(sample) for sample in sample_of.values()}
+    if len(places) < 2:
+        raise FancyPCAError("--val-fraction needs two or more samples, and these photos make one")
+
+    chosen = {sample for sample, place in places.items() if place < fraction}
+    for members in [*classes_of(photos).values(), photos]:
+        samples = {sample_of[photo] for photo in members}
+        if len(samples) > 1 and samples <= chosen:
+            chosen.remove(max(samples, key=places.__getitem__))
+        elif len(samples) > 1 and samples.isdisjoint(chosen):
+            chosen.add(min(samples, key=places.__getitem__))
+    return [photo for photo in photos if sample_of[photo] in chosen]
+
+
+def _place(path: str) -> float:
+    """A number from 0 to 1 that depends on the path alone."""
+    return int.from_bytes(digest("validation", path)[:8]) / 2**64

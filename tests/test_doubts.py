@@ -1,0 +1,136 @@
+"""What the rules cannot decide stops the run before the first write, and says how to go on."""
+
+import json
+import shlex
+
+import pytest
+from helpers import build, go, names, regions, run, run_augment, tree
+
+from fancypca_cli import FancyPCAError, fit
+
+PHOTOS = [f"images/shot{n}.jpg" for n in range(4)]
+BLOCKS = "".join(f"shot{n}.jpg\n1\n44 33 12 14\n" for n in range(4))
+ELEMENTS = "".join(f'<image name="shot{n}.jpg"/>' for n in range(4))
+
+ABOUT_LABELS = {
+    "blocks": {"boxes.txt": BLOCKS},
+    "XML": {"export.xml": f"<all>{ELEMENTS}</all>"},
+    "a mapping": {"it's [new].json": {f"shot{n}.jpg": n for n in range(4)}},
+    "URLs": {"x.csv": "".join(f"gs://bucket/shot{n}.jpg,cat\n" for n in range(4))},
+    "MATLAB": {"imagelabels.mat": b"MATLAB\0"},
+    "a spreadsheet": {"labels.xlsx": b"PK\0"},
+    "by position": {"labels.txt": "cat\ndog\ncat\ndog"},
+    "other ids": {"train.csv": "id,label\n71,cat\n72,dog"},
+    "other names": {f"labels/9{n}.txt": "0 .5 .5 .1 .1" for n in range(4)},
+    "in many folders": {f"seq{n}/gt/gt.txt": "1,1,91,48" for n in range(30)},
+}
+ABOUT_PHOTOS = {
+    "a split": {"setid.mat": b"MATLAB\0"},
+    "a split by ids": {"folds.json": {"train": [0, 1], "val": [2, 3]}},
+    "a code": {"partition.txt": "".join(f"shot{n}.jpg {n // 2}\n" for n in range(4))},
+    "masks": {f"masks/q{n}z9.png": regions(n) for n in range(4)},
+    "masks in many folders": {
+        f"c{n}/masks/{k}e{n}.png": regions(n) for n in range(9) for k in "ab"
+    },
+}
+
+
+def offered(stderr):
+    return shlex.split(stderr.splitlines()[-1].removeprefix("To go on, add:"))
+
+
+@pytest.mark.parametrize("case", ABOUT_LABELS | ABOUT_PHOTOS)
+def test_a_doubt_stops_the_run_until_its_option_is_pasted(source, out, case):
+    files = (ABOUT_LABELS | ABOUT_PHOTOS)[case]
+    stderr = run_augment(build(source, *PHOTOS, files), out, code=2).stderr
+    assert (min(files) in stderr, len(stderr.splitlines()), out.exists()) == (True, 3, False)
+    option, pattern = offered(stderr)
+    run_augment(source, out, option, pattern)
+    assert names(out) >= {name.replace(".jpg", "_pca1.jpg") for name in PHOTOS}
+
+    if option == "--exclude":
+        go(source, carried := out.with_name("carried"), carry=pattern)
+        assert all(tree(carried)[name] == tree(source)[name] for name in files)
+    else:
+        assert go(source, out.with_name("photos"), photos=pattern).photos == 4 + len(files)
+
+
+@pytest.mark.parametrize("case", ABOUT_LABELS)
+def test_fit_needs_no_labels(source, case):
+    assert fit(build(source, *PHOTOS, ABOUT_LABELS[case])).fitted.images == 4
+
+
+@pytest.mark.parametrize("case", ABOUT_PHOTOS)
+def test_fit_needs_to_know_which_photos_count(source, case):
+    stderr = run("fit", build(source, *PHOTOS, ABOUT_PHOTOS[case]), "-o", "-", code=2).stderr
+    fitted = json.loads(run("fit", source, "-o", "-", *offered(stderr)).stdout)
+    assert fitted == json.loads(fit(source / "images").to_json())
+
+
+def test_one_message_lists_every_doubt(source, out):
+    files = ABOUT_LABELS["blocks"] | ABOUT_PHOTOS["a split"] | ABOUT_PHOTOS["masks"]
+    stderr = run_augment(build(source, *PHOTOS, files, {"\x1b labels.mat": ""}), out, code=2).stderr
+    assert (len(stderr.splitlines()), "\x1b" in stderr) == (6, False)
+    run_augment(source, out, *offered(stderr))
+
+
+def test_a_pasted_name_takes_no_namesake_with_it(source, out):
+    build(source, *PHOTOS, ABOUT_LABELS["by position"], {"images/labels.txt": "cat\ndog"})
+    run_augment(source, out, *offered(run_augment(source, out, code=2).stderr))
+    assert "images/labels.txt" in names(out)
+
+
+def test_labels_that_could_be_any_videos(source, out):
+    build(source, *(f"v{video}/{n}.jpg" for video in range(12) for n in (1, 2)))
+    with pytest.raises(FancyPCAError, match="many folders alike"):
+        go(build(source, {"poses/1.txt": "0", "poses/2.txt": "0"}), out)
+
+
+def test_hold_out_settles_an_unknown_code(source, out):
+    go(build(source, *PHOTOS, ABOUT_PHOTOS["a code"]), out, hold_out="shot[23].jpg")
+    assert (out / "partition.txt").read_text().split()[2:6] == [
+        "shot1_pca1.jpg",
+        "0",
+        "shot2.jpg",
+        "1",
+    ]
+
+
+def test_an_option_that_matches_nothing_is_refused(source, out):
+    with pytest.raises(FancyPCAError, match="--carry typo matches no file"):
+        go(build(source, *PHOTOS), out, carry="typo")
+
+
+def test_stray_files_never_stop_a_run(source, out):
+    strays = {
+        "notes.txt": "shot1.jpg is blurred\nshot2.jpg is dark",
+        "ideas.txt": "Ask for more like shot1.jpg and shot2.jpg, but not shot3.jpg.",
+        "train.py": "print('shot1.jpg', 'shot2.jpg', 'shot3.jpg')",
+        "test.txt": "hello there",
+        "requirements-dev.txt": "pytest==9.0",
+        "train.csv": "epoch,loss\n1,0.5",
+        "val_loss.txt": "0.5\n0.4",
+        "configs/train.yaml": "lr: 0.1\nsteps: [1, 2]",
+        "configs/run.yaml": "train: true\nval: true",
+        "history.json": {"train": [0.9, 0.8], "val": [1.0, 0.9]},
+        "index.html": ELEMENTS,
+        "labels.cache": "\0" + BLOCKS,
+        "backup.tar": "\0" + BLOCKS,
+    }
+    summary = go(build(source, *PHOTOS, strays), out)
+    assert len(names(out)) == 4
+    assert len(summary.dataset.left_behind) == 5
+    assert set(summary.dataset.left_behind) < set(strays)
+
+
+def test_class_maps_are_carried(source, out):
+    maps = {
+        "_classes.csv": "Pixel Value, Class\n0, background",
+        "meta.json": {"classes": [{"title": "lemon"}]},
+        "words.txt": "n01\tcrane\nn02\tcrane",
+        "labels.txt": "cat\ndog",
+        "train_label_map.pbtxt": "item { id: 1 }",
+        "cat_to_name.json": {"1": "rose"},
+    }
+    go(build(source, *PHOTOS, maps), out)
+    assert all(tree(out)[name] == tree(source)[name] for name in maps)

@@ -1,0 +1,213 @@
+"""Labels, masks and photos of one scene: the series that share their ids with photos."""
+
+import numpy as np
+import pytest
+from helpers import (
+    as_image,
+    build,
+    depth,
+    encoded,
+    go,
+    names,
+    photo,
+    regions,
+    rows,
+    save,
+    shifted_sources,
+    tree,
+)
+
+from fancypca_cli import FancyPCAError, fit
+
+IDS = range(1, 5)
+
+
+def each(form, content=None):
+    if content is None:
+        return [form.format(n) for n in IDS]
+    return {form.format(n): content(n) for n in IDS}
+
+
+def draws(out):
+    return {row["source"]: tuple(row["alpha"]) for row in rows(out) if "alpha" in row}
+
+
+@pytest.mark.parametrize(
+    ("photos", "labels", "copy"),
+    [
+        ("{}.jpg", "{}.cls", "1_pca1.cls"),
+        ("pics/{}.jpg", "annots/{}.mat", "annots/1_pca1.mat"),
+        ("pics/{}.jpg", "points/{}.npy", "points/1_pca1.npy"),
+        ("f-{}.color.jpg", "f-{}.pose.txt", "f-1_pca1.pose.txt"),
+        ("a/img_{}.jpg", "b/gt_img_{}.txt", "b/gt_img_1_pca1.txt"),
+        ("a/image_0{}.jpg", "b/annotation_0{}.mat", "b/annotation_01_pca1.mat"),
+        ("case{}/image.png", "case{}/label.txt", "case1/label_pca1.txt"),
+        ("a/case{}_0000.png", "b/case{}.pts", "b/case1_pca1.pts"),
+    ],
+)
+def test_a_series_that_pairs_with_photos_is_their_labels(source, out, photos, labels, copy):
+    go(build(source, *each(photos), each(labels, str)), out)
+    assert (out / copy).read_text() == "1"
+    assert len(names(out)) == 8
+
+
+@pytest.mark.parametrize("suffix", [".py", ".docx", ".MOV", ".xmp", ".jpg.xmp", ".AAE", ".npy"])
+def test_what_is_never_a_label(source, out, suffix):
+    summary = go(build(source, *each("{}.jpg"), each("{}" + suffix, str)), out)
+    assert names(out) == set(each("{}_pca1.jpg"))
+    assert summary.dataset.left_behind == each("{}" + suffix)
+
+
+def test_a_label_stays_with_its_own_class(source, out):
+    build(source, "cat/2.jpg", "dog/1.jpg", {"cat/1.txt": "cat", "labels/cat/1.xml": "<cat/>"})
+    go(build(source, {"cat/2.txt": "cat", "labels/cat/2.xml": "<cat/>"}), out)
+    assert not [name for name in names(out) if name.startswith(("cat/1", "labels/cat/1"))]
+
+
+def test_a_label_stays_in_its_own_split(source, out):
+    files = {"labels/train/1.txt": "", "labels/val/1.txt": "", "labels/val/2.txt": ""}
+    go(build(source, "images/train/1.jpg", "images/train/2.jpg", "images/val/1.jpg", files), out)
+    assert {n for n in names(out) if ".txt" in n} == {"labels/train/1_pca1.txt", "labels/val/1.txt"}
+
+
+def test_among_many_videos_each_frame_has_its_own_label(source, out):
+    for video in range(20):
+        build(source, *each(f"seq{video}/img1/{{}}.jpg"), each(f"seq{video}_pose/{{}}.txt", str))
+    go(source, out, hold_out="seq7", exclude="seq12")
+    assert names(out / "seq7_pose") == set(each("{}.txt"))
+    assert names(out / "seq1_pose") == set(each("{}_pca1.txt"))
+    assert not (out / "seq12_pose").exists()
+
+
+def test_a_yaml_label_follows_its_photos_name(source, out):
+    go(build(source, "a.png", {"a.yaml": "file: x/a.png\nother: data.png"}), out)
+    assert (out / "a_pca1.yaml").read_text() == "file: x/a_pca1.png\nother: data.png"
+
+
+def smooth_grey(seed):
+    return encoded(photo(100 + seed, channels=1), "PNG")
+
+
+@pytest.mark.parametrize(
+    ("photos", "masks", "content", "copy"),
+    [
+        ("a/{}.jpg", "b/{}.png", regions, "b/1_pca1.png"),
+        ("a/{}.jpg", "a/{}.png", regions, "a/1_pca1.png"),
+        ("a/{}.jpg", "b/{}.jpg", lambda n: regions(n, (480, 320), "JPEG"), "b/1_pca1.jpg"),
+        ("a/{}.jpg", "b/{}.png", depth, "b/1_pca1.png"),
+        ("a/{}.jpg", "a/{}.png", smooth_grey, "a/1_pca1.png"),
+        ("a/0{}_left.png", "b/0{}_first.gif", regions, "b/01_pca1_first.gif"),
+        ("a/img_{}.png", "a/mask_{}.png", regions, "a/mask_1_pca1.png"),
+        ("{}/rgb.png", "{}/depth.png", depth, "1/depth_pca1.png"),
+        ("a/{}.png", "disp/{}.pfm", lambda n: b"Pf %d" % n, "disp/1_pca1.pfm"),
+    ],
+)
+def test_masks_are_known_by_content_and_a_twin(source, out, photos, masks, content, copy):
+    build(source, *each(photos), each(masks, content))
+    assert shifted_sources(source, out, alpha_scale=1) == set(each(photos))
+    assert (out / copy).read_bytes() == content(1)
+    assert fit(source).fitted.images == 4
+
+
+def test_the_number_goes_where_all_the_names_of_a_sample_agree(source, out):
+    masks = each("one/2{}_manual1.gif", regions) | each("mask/2{}_training_mask.gif", regions)
+    go(build(source, *each("images/2{}_training.tif"), masks), out)
+    assert {name for name in names(out) if "21" in name} == {
+        "images/21_pca1_training.tif",
+        "one/21_pca1_manual1.gif",
+        "mask/21_pca1_training_mask.gif",
+    }
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        each("sketch/{}.png", lambda n: regions(n, (30 + n, 32))),
+        each("sketch/9{}.png", regions),
+        each("sketch/sketch_{}.png", regions),
+        each("mask/{}.jpg", lambda n: encoded(photo(50 + n), "JPEG")),
+    ],
+    ids=["another shape", "other ids", "another start", "a class called mask"],
+)
+def test_pictures_that_are_no_masks(source, out, others):
+    build(source, *each("street/{}.jpg"), others)
+    assert len(shifted_sources(source, out)) == 8
+
+
+def test_x_rays_are_photos_and_have_masks(source, out):
+    build(source, each("normal/{}.png", depth), each("ill/1{}.png", depth))
+    build(source, each("lungs/{}.png", regions))
+    assert shifted_sources(source, out) == {*each("normal/{}.png"), *each("ill/1{}.png")}
+
+
+def test_photos_that_tie_all_take_the_mask(source, out):
+    build(source, *each("before/{}.png"), *each("after/{}.png"), each("change/{}.png", regions))
+    go(source, out, exclude="before")
+    assert names(out) == {*each("after/{}_pca1.png"), *each("change/{}_pca1.png")}
+
+
+def test_photos_can_be_named(source, out):
+    build(source, *each("photo/{}.jpg"), each("sketch/{}.png", regions))
+    assert len(shifted_sources(source, out, photos="sketch")) == 8
+
+
+def scenes(source, one, other, change, count=4):
+    for n in range(count):
+        pixels = photo(n, (96, 64))
+        save(source / one.format(n), pixels)
+        save(source / other.format(n), change(pixels))
+    return source
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "change", "copy"),
+    [
+        (
+            "HR/00{}.png",
+            "LR/X2/00{}x2.png",
+            lambda p: as_image(p).reduce(2),
+            "LR/X2/001_pca1x2.png",
+        ),
+        ("gt/{}.png", "input/{}.png", lambda p: p // 8, "input/1_pca1.png"),
+        ("a{}_left.jpg", "a{}_right.jpg", lambda p: np.roll(p, 3, 1), "a1_pca1_right.jpg"),
+        ("norain-{}.png", "rain-{}.png", lambda p: p | 16, "rain-1_pca1.png"),
+    ],
+)
+def test_photos_of_one_scene_share_the_first_ones_draw(source, out, one, other, change, copy):
+    go(scenes(source, one, other, change), out)
+    go(source, alone := out.with_name("plain"), plain=True)
+    for n in range(4):
+        first, second = one.format(n), other.format(n)
+        assert draws(out)[first] == draws(out)[second] == draws(alone)[first]
+    assert copy in names(out)
+
+
+def test_scenes_are_found_in_each_of_many_videos(source, out):
+    for video in range(12):
+        for n in range(2):
+            save(source / f"v{video}/sharp/{n}.png", pixels := photo(2 * video + n))
+            save(source / f"v{video}/dim/{n}.png", pixels // 2)
+    go(source, out)
+    assert len(set(draws(out).values())) == 24
+    assert draws(out)["v7/dim/1.png"] == draws(out)["v7/sharp/1.png"]
+
+
+def test_classes_whose_photos_are_all_alike_stay_apart(source, out):
+    for seed, name in enumerate([*each("man/{}.png"), *each("woman/{}.png")], 1):
+        save(source / name, photo(0) // 4 * 3 + photo(seed) // 4)
+    go(source, out)
+    assert len(set(draws(out).values())) == 8
+
+
+def test_a_draw_that_becomes_shared_needs_overwrite(source, out):
+    go(scenes(source, "a/{}.png", "b/{}.png", lambda pixels: pixels), out, plain=True)
+    with pytest.raises(FancyPCAError, match=r"shares its draw.*--overwrite"):
+        go(source, out)
+    go(source, out, overwrite=True)
+    assert tree(out / "a") == tree(out / "b")
+
+
+def test_a_scene_is_held_out_whole(source, out):
+    scenes(source, "a/{}.png", "b/{}.png", lambda pixels: pixels // 2)
+    build(source, {"test.txt": "a/3.png"})
+    assert shifted_sources(source, out) == {f"{f}/{n}.png" for f in "ab" for n in range(3)}

@@ -1,0 +1,232 @@
+"""Tables that name photos, and the splits that tables, folders and names give."""
+
+import csv
+import io
+import json
+import random
+
+import pytest
+from helpers import build, go, names, regions, shifted_sources, tree
+
+from fancypca_cli import FancyPCAError
+
+PHOTOS = ["images/a1.jpg", "images/b 2.jpg", "images/c3.jpg"]
+
+
+def rewritten(source, out, name, text, photos=PHOTOS, **options):
+    go(build(source, *photos, {name: text}), out, **{"copies": 2} | options)
+    return (out / name).read_bytes().decode()
+
+
+def repeated(form, stems, joint):
+    return joint.join(form.replace("*", f"{stem}_pca{n}") for stem in stems for n in (1, 2))
+
+
+@pytest.mark.parametrize(
+    ("name", "opening", "form", "joint", "closing"),
+    [
+        ("x.csv", "id_code,level\n", "*,2", "\n", "\n"),
+        (
+            "x.csv",
+            "\ufeffsep=;\r\nExport 2024;\r\n;\r\nFile_Name;kg\r\n",
+            "*.jpg;007,50",
+            "\r\n",
+            "",
+        ),
+        ("x.csv", '"class","path"\r', '"a ""b""\nc","images/*.jpg"', "\r", "\r"),
+        ("x.csv", "filename, cat\n", "*.jpg, 1", "\n", "\nTotal, 3\n"),
+        ("x.tsv", "", '*.jpg\t[{"text": "a, b"}]', "\n", "\n\n"),
+        ("x.dat", "name|x\n", "*.jpg|1", "\n", "\n"),
+        ("x.dat", "", "*.jpg~1", "\n", "\n"),
+        ("boxes.txt", "# made by a script\n", "*.jpg 1,2,3,4,0 5,6,7,8,1", "\n", "\n"),
+        ("tokens.txt", "", "*.jpg#0\tA dog runs .", "\n", "\n"),
+        ("x.jsonl", "", '{"id":  7, "in": {"image": "*.jpg"}, "w": 1.50}', "\n", "\n"),
+        ("x.odgt", "", '{"ID": "*"}', "\n", ""),
+        ("x.json", "[\n  ", '{\n    "image": "*.jpg", "n": 1e3\n  }', ",\n  ", "\n]\n"),
+        ("x.json", "[", '["*.jpg", 0]', ", ", "]"),
+    ],
+)
+def test_only_the_names_change(source, out, name, opening, form, joint, closing):
+    stems = ["a1", "b 2", "c3"]
+    text = opening + joint.join(form.replace("*", stem) for stem in stems) + closing
+    assert rewritten(source, out, name, text) == opening + repeated(form, stems, joint) + closing
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_table_gives_the_same_rows_however_a_spreadsheet_saved_it(source, out, seed):
+    rng = random.Random(seed)
+    delimiter, ending = rng.choice(",;\t"), rng.choice(["\n", "\r\n"])
+    header = [
+        rng.choice([str.lower, str.upper, str.title])(t) for t in ("file_name", "note", "split")
+    ]
+    notes = ["007,50", 'a "b"; c', "two\nlines", "=1+1", "", "猫"]
+    table = [[name, rng.choice(notes), "train"] for name in [*PHOTOS, "images/gone.jpg"]]
+    table[2][2] = "test"
+    titles = rng.choice([[], [["Photos of May", "", ""], ["", "", ""]]])
+    order = rng.sample(range(3), 3)
+
+    buffer = io.StringIO()
+    quoting = rng.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
+    writer = csv.writer(buffer, delimiter=delimiter, lineterminator=ending, quoting=quoting)
+    writer.writerows([row[n] for n in order] for row in [*titles, header, *table])
+    text = rewritten(source, out, "metadata.csv", rng.choice(["", "\ufeff"]) + buffer.getvalue())
+
+    copies = [[r[0].replace(".jpg", f"_pca{n}.jpg"), *r[1:]] for r in table[:2] for n in (1, 2)]
+    found = csv.reader(io.StringIO(text.lstrip("\ufeff"), newline=""), delimiter=delimiter)
+    assert list(found) == [[r[n] for n in order] for r in [*titles, header, *copies, table[2]]]
+
+
+@pytest.mark.parametrize(
+    ("photos", "text", "expected"),
+    [
+        (["01.jpg", "02.jpg"], "01 cat\n02 dog", "01_pca1 cat\n02_pca1 dog"),
+        (["1.jpg", "2.jpg"], "Id,n\n1,2\n2,1", "Id,n\n1_pca1,2\n2_pca1,1"),
+        (["001.jpg", "002.jpg"], "id,n\n1,2\n2,1", "id,n\n001_pca1,2\n002_pca1,1"),
+        (["1.jpg", "2.jpg"], "id,file\n2,1.jpg\n1,2.jpg", "id,file\n2,1_pca1.jpg\n1,2_pca1.jpg"),
+        (["a1.jpg", "b2.jpg"], "A1.JPG,x\nb2.png,y", "a1_pca1.jpg,x\nb2_pca1.jpg,y"),
+        (["a1_red.png", "b2_red.png"], "Id,n\na1,2\nb2,1", "Id,n\na1_pca1,2\nb2_pca1,1"),
+        (
+            ["1.jpg", "2.jpg"],
+            "2\nname n\n1.jpg 0\n2.jpg 1",
+            "2\nname n\n1_pca1.jpg 0\n2_pca1.jpg 1",
+        ),
+    ],
+)
+def test_names_as_people_write_them(source, out, photos, text, expected):
+    assert rewritten(source, out, "x.txt", text, photos, copies=1) == expected
+
+
+def test_a_count_on_the_first_line_follows(source, out):
+    text = rewritten(source, out, "x.txt", "2\nBald Male\na1.jpg -1  1\nc3.jpg  1 -1\n")
+    assert text.splitlines()[:3] == ["4", "Bald Male", "a1_pca1.jpg -1  1"]
+
+
+@pytest.mark.parametrize("text", ["epoch,loss\n1,0.9\n2,0.8", "1 0.9\n2 0.8", "run_id,n\n1,2\n2,1"])
+def test_bare_numbers_alone_make_no_index(source, out, text):
+    go(build(source, "1.jpg", "2.jpg", {"results.csv": text}), out)
+    assert names(out) == {"1_pca1.jpg", "2_pca1.jpg"}
+
+
+def test_names_resolve_near_the_table(source, out):
+    for name in "ab":
+        build(source, f"{name}/1.ppm", f"{name}/2.ppm", {f"{name}/gt.csv": "1.ppm;0\n2.ppm;0"})
+    go(source, out, exclude="a/2.ppm")
+    assert (out / "a" / "gt.csv").read_text() == "1_pca1.ppm;0"
+    assert (out / "b" / "gt.csv").read_text() == "1_pca1.ppm;0\n2_pca1.ppm;0"
+
+
+def test_a_class_in_the_row_says_which_namesake_is_meant(source, out):
+    files = {"test.csv": "1.jpg,cat\n2.jpg,dog"}
+    build(source, "cat/1.jpg", "cat/2.jpg", "dog/1.jpg", "dog/2.jpg", files)
+    assert shifted_sources(source, out) == {"cat/2.jpg", "dog/1.jpg"}
+
+
+def test_a_frame_of_an_absent_video_is_not_anothers(source, out):
+    frames = [f"seq{video}/img1/00000{n}" for video in range(12) for n in (1, 2)]
+    lists = {"val.txt": "seq3/img1/000001\nseq99/img1/000002"}
+    summary = go(build(source, *(f"{frame}.jpg" for frame in frames), lists), out)
+    assert (summary.dataset.held_out, summary.dataset.absent_entries) == (1, 1)
+
+
+def test_rows_of_absent_photos_are_dropped_and_counted(source, out):
+    text = "id,n\nz9,0\na1,1\n,2\nsee the wiki,\ny8,3"
+    build(source, *PHOTOS, {"train.csv": text})
+    assert go(source, out).dataset.absent_entries == 2
+    assert (out / "train.csv").read_text() == "id,n\na1_pca1,1\n,2\nsee the wiki,"
+
+
+def test_one_photos_label_is_no_table(source, out):
+    label = "a1.jpg,1\na1.jpg,2\nc3.jpg,3"
+    go(build(source, *PHOTOS, {"images/a1.csv": label}), out)
+    assert (out / "images" / "a1_pca1.csv").read_text() == label
+
+
+def test_a_table_is_no_label_of_a_chart(source, out):
+    text = rewritten(source, out, "labels.csv", "a1.jpg,1\nc3.jpg,2", [*PHOTOS, "labels.jpg"])
+    assert len(text.splitlines()) == 4
+
+
+def test_a_column_of_masks_with_names_of_their_own(source, out):
+    records = [{"cut": f"x/{n}.png", "shot": photo} for n, photo in enumerate(PHOTOS)]
+    build(source, *PHOTOS, {f"x/{n}.png": regions(n) for n in range(3)})
+    assert shifted_sources(build(source, {"x.json": json.dumps(records)}), out) == set(PHOTOS)
+    for n, record in enumerate(json.loads((out / "x.json").read_text())):
+        assert (out / record["cut"]).read_bytes() == regions(n)
+        assert record["shot"] == PHOTOS[n].replace(".jpg", "_pca1.jpg")
+
+
+def test_every_image_in_a_list_of_them_follows(source, out):
+    text = rewritten(source, out, "metadata.jsonl", json.dumps({"file_names": PHOTOS}))
+    assert [json.loads(line)["file_names"] for line in text.splitlines()] == [
+        [name.replace(".jpg", f"_pca{n}.jpg") for name in PHOTOS] for n in (1, 2)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('a1.jpg\tx\nc3.jpg\tx\n["a1.jpg", "c3.jpg"]\tx', "unlike the others"),
+        ("a1.jpg\nb 2.jpg\nc3.jpg\n1 2 30 40", "unlike the others"),
+        ("a1.jpg\tx\nc3.jpg\tx\ncafé.jpg\tx".encode("latin-1"), "not UTF-8"),
+    ],
+)
+def test_a_line_that_cannot_follow_its_photo_stops_the_run(source, out, text, cause):
+    with pytest.raises(FancyPCAError, match=cause):
+        go(build(source, *PHOTOS, "images/café.jpg", {"train.txt": text}), out)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"train_labels.csv": "a1.jpg,x\nb 2.jpg,x", "test_labels.csv": "c3.jpg,x"},
+        {"x.trainImages.txt": "a1.jpg", "x.devImages.txt": "c3.jpg"},
+        {"trainlist.txt": "a1", "testlist.txt": "c3"},
+        {"x.csv": "file,set\na1.jpg,train\nc3.jpg,Validation"},
+        {"x.csv": "a1.jpg,TRAIN\nc3.jpg,TEST"},
+        {"train.csv": "file,is_valid\na1.jpg,False\nc3.jpg,True"},
+        {"x.jsonl": '{"f": "a1.jpg", "split": "train"}\n{"f": "c3.jpg", "split": "dev"}'},
+    ],
+)
+def test_tables_give_splits(source, out, files):
+    assert shifted_sources(build(source, *PHOTOS, files), out) == set(PHOTOS[:2])
+    assert all("c3" in (out / n).read_text() for n, text in files.items() if "c3" in text)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [{"gallery.txt": "a1.jpg\nc3.jpg"}, {"x.csv": "file,status\na1.jpg,valid\nc3.jpg,valid"}],
+)
+def test_tables_that_only_sound_like_splits(source, out, files):
+    assert shifted_sources(build(source, *PHOTOS, files), out) == set(PHOTOS)
+
+
+def test_a_photo_that_was_moved_to_val_keeps_its_row(source, out):
+    build(source, "train/a1.jpg", "val/b2.jpg", {"train.csv": "a1.jpg,x\nb2.jpg,y"})
+    assert shifted_sources(source, out) == {"train/a1.jpg"}
+    assert (out / "train.csv").read_text() == "a1_pca1.jpg,x\nb2.jpg,y"
+
+
+@pytest.mark.parametrize(
+    ("train", "held"),
+    [
+        *((["train/a.jpg"], [f"{n}/b.jpg"]) for n in "dev eval evaluation holdout".split()),
+        (["box_train/a.jpg", "gt_box/a1.jpg"], ["box_test/b.jpg", "query/c.jpg", "gallery/d.jpg"]),
+        (["DUTS-TR/a.jpg"], ["DUTS-TE/b.jpg"]),
+        (["imagesTr/a.jpg"], ["imagesTs/b.jpg"]),
+        (["a. Training Set/a.jpg"], ["b. Testing Set/b.jpg"]),
+        (["train_0.jpg", "train_1.jpg"], ["test_0.jpg", "val_7.jpg"]),
+        (["gallery/a.jpg", "dev/b.jpg", "TE/c.jpg", "test_0.jpg"], []),
+        (["train/a.jpg", "truck/b.jpg", "test_tube/c.jpg", "art_gallery/d.jpg"], []),
+        (["train_0.jpg", "truck_0.jpg", "test_tube_0.jpg"], []),
+    ],
+)
+def test_names_give_splits_only_beside_a_training_one(source, out, train, held):
+    assert shifted_sources(build(source, *train, *held), out) == set(train)
+    assert all(tree(out)[name] == tree(source)[name] for name in held)
+
+
+def test_splits_that_are_links(source, out):
+    build(source, "all/x/a.jpg", "all/y/b.jpg")
+    (source / "train").symlink_to("all/x")
+    (source / "val").symlink_to("all/y")
+    assert shifted_sources(source, out) == {"all/x/a.jpg"}
