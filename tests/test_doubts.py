@@ -28,6 +28,7 @@ ABOUT_PHOTOS = {
     "a split": {"setid.mat": b"MATLAB\0"},
     "a split by ids": {"folds.json": {"train": [0, 1], "val": [2, 3]}},
     "a code": {"partition.txt": "".join(f"shot{n}.jpg {n // 2}\n" for n in range(4))},
+    "a word": {"x.csv": "file,split\nshot0.jpg,train\nshot1.jpg,tst"},
     "masks": {f"masks/q{n}z9.png": regions(n) for n in range(4)},
     "masks in many folders": {
         f"c{n}/masks/{k}e{n}.png": regions(n) for n in range(9) for k in "ab"
@@ -113,6 +114,10 @@ def test_stray_files_never_stop_a_run(source, out):
         "configs/train.yaml": "lr: 0.1\nsteps: [1, 2]",
         "configs/run.yaml": "train: true\nval: true",
         "history.json": {"train": [0.9, 0.8], "val": [1.0, 0.9]},
+        "label_encoder.pkl": b"\0",
+        "split_config.yaml": "ratio: 0.8",
+        "test_results.npy": b"\0",
+        "log.txt": "".join(f"read shot{n}.jpg in 3 ms\n" for n in range(4)),
         "index.html": ELEMENTS,
         "labels.cache": "\0" + BLOCKS,
         "backup.tar": "\0" + BLOCKS,
@@ -131,6 +136,8 @@ def test_class_maps_are_carried(source, out):
         "labels.txt": "cat\ndog",
         "train_label_map.pbtxt": "item { id: 1 }",
         "cat_to_name.json": {"1": "rose"},
+        "label_map.csv": "id,name\n0,cat\n1,dog",
+        "labels.json": json.dumps([{"id": 0, "name": "cat"}, {"id": 1, "name": "dog"}]),
     }
-    go(build(source, *PHOTOS, maps), out)
+    go(build(source, "1.jpg", "2.jpg", "examples/cat.jpg", "examples/dog.jpg", maps), out)
     assert all(tree(out)[name] == tree(source)[name] for name in maps)

@@ -42,6 +42,8 @@ def draws(out):
         ("a/img_{}.jpg", "b/gt_img_{}.txt", "b/gt_img_1_pca1.txt"),
         ("a/image_0{}.jpg", "b/annotation_0{}.mat", "b/annotation_01_pca1.mat"),
         ("case{}/image.png", "case{}/label.txt", "case1/label_pca1.txt"),
+        ("{}/front.jpg", "{}/keypoints.json", "1/keypoints_pca1.json"),
+        ("a/img{}.jpg", "b/gt_img{}.mat", "b/gt_img1_pca1.mat"),
         ("a/case{}_0000.png", "b/case{}.pts", "b/case1_pca1.pts"),
     ],
 )
@@ -134,6 +136,41 @@ def test_pictures_that_are_no_masks(source, out, others):
     assert len(shifted_sources(source, out)) == 8
 
 
+@pytest.mark.parametrize(
+    ("named", "others"),
+    [
+        ("mask/{}.jpg", "normal/image_{}.jpg"),
+        ("boxes/{}.jpg", "pictures/{}.jpg"),
+        ("price_labels/{}.png", "product_photos/{}.jpg"),
+        ("Ford GT/{}.png", "Audi TT/{}.jpg"),
+    ],
+)
+def test_a_name_alone_makes_no_mask_of_a_colour_photo(source, out, named, others):
+    assert len(shifted_sources(build(source, *each(named), *each(others)), out)) == 8
+
+
+def test_one_flat_picture_among_classes(source, out):
+    build(source, *each("cats/{}.jpg"), *each("dogs/1{}.jpg"), {"dogs/4.png": regions()})
+    assert len(shifted_sources(source, out)) == 9
+
+
+def test_one_stray_picture_unpairs_nothing(source, out):
+    files = each("yolo/a{}.txt", str) | each("masks/a{}_mask.png", regions)
+    go(build(source, *each("images/a{}.jpg"), "yolo/chart.jpg", "docs/new_mask.jpg", files), out)
+    assert {"yolo/a1_pca1.txt", "masks/a1_pca1_mask.png"} < names(out)
+
+
+def test_all_the_masks_of_a_few_photos(source, out):
+    build(source, *each("a/{}.jpg"), {f"b/{n}.png": regions(n) for n in range(60)})
+    assert shifted_sources(source, out) == set(each("a/{}.jpg"))
+
+
+def test_a_label_with_a_word_for_a_name(source, out):
+    files = {f"labels/{stem}.txt": "" for stem in ("cat", "dog", "test")}
+    go(build(source, "images/cat.jpg", "images/dog.jpg", "images/test.jpg", files), out)
+    assert "labels/test_pca1.txt" in names(out)
+
+
 def test_x_rays_are_photos_and_have_masks(source, out):
     build(source, each("normal/{}.png", depth), each("ill/1{}.png", depth))
     build(source, each("lungs/{}.png", regions))
@@ -182,14 +219,15 @@ def test_photos_of_one_scene_share_the_first_ones_draw(source, out, one, other, 
     assert copy in names(out)
 
 
-def test_scenes_are_found_in_each_of_many_videos(source, out):
-    for video in range(12):
+@pytest.mark.parametrize("videos", [2, 4, 12])
+def test_scenes_are_found_in_each_video(source, out, videos):
+    for video in range(videos):
         for n in range(2):
             save(source / f"v{video}/sharp/{n}.png", pixels := photo(2 * video + n))
             save(source / f"v{video}/dim/{n}.png", pixels // 2)
     go(source, out)
-    assert len(set(draws(out).values())) == 24
-    assert draws(out)["v7/dim/1.png"] == draws(out)["v7/sharp/1.png"]
+    assert len(set(draws(out).values())) == 2 * videos
+    assert draws(out)["v1/dim/1.png"] == draws(out)["v1/sharp/1.png"]
 
 
 def test_classes_whose_photos_are_all_alike_stay_apart(source, out):

@@ -83,6 +83,14 @@ def test_a_table_gives_the_same_rows_however_a_spreadsheet_saved_it(source, out,
         (["1.jpg", "2.jpg"], "Id,n\n1,2\n2,1", "Id,n\n1_pca1,2\n2_pca1,1"),
         (["001.jpg", "002.jpg"], "id,n\n1,2\n2,1", "id,n\n001_pca1,2\n002_pca1,1"),
         (["1.jpg", "2.jpg"], "id,file\n2,1.jpg\n1,2.jpg", "id,file\n2,1_pca1.jpg\n1,2_pca1.jpg"),
+        (["1.jpg", "2.jpg"], "id,image_id\n1,2\n2,2", "id,image_id\n1,2_pca1\n2,2_pca1"),
+        (["7.jpg", "9.jpg"], "ProductId,n\n7.0,1\n9.0,2", "ProductId,n\n7_pca1,1\n9_pca1,2"),
+        (
+            ["ant.jpg", "bee.jpg"],
+            "Pet,T1\nant,1\nbee,1\nTotal,2",
+            "Pet,T1\nant_pca1,1\nbee_pca1,1\nTotal,2",
+        ),
+        (["a1.jpg", "b2.jpg"], "p,q\na1,b2\nb2,a1", "p,q\na1_pca1,b2_pca1\nb2_pca1,a1_pca1"),
         (["a1.jpg", "b2.jpg"], "A1.JPG,x\nb2.png,y", "a1_pca1.jpg,x\nb2_pca1.jpg,y"),
         (["a1_red.png", "b2_red.png"], "Id,n\na1,2\nb2,1", "Id,n\na1_pca1,2\nb2_pca1,1"),
         (
@@ -182,6 +190,8 @@ def test_a_line_that_cannot_follow_its_photo_stops_the_run(source, out, text, ca
         {"x.trainImages.txt": "a1.jpg", "x.devImages.txt": "c3.jpg"},
         {"trainlist.txt": "a1", "testlist.txt": "c3"},
         {"x.csv": "file,set\na1.jpg,train\nc3.jpg,Validation"},
+        {"x.csv": "file,split\na1.jpg,train\nc3.jpg,test_unseen"},
+        {"x.csv": "file,train\na1.jpg,1\nb 2.jpg,1\nc3.jpg,0"},
         {"x.csv": "a1.jpg,TRAIN\nc3.jpg,TEST"},
         {"train.csv": "file,is_valid\na1.jpg,False\nc3.jpg,True"},
         {"x.jsonl": '{"f": "a1.jpg", "split": "train"}\n{"f": "c3.jpg", "split": "dev"}'},
@@ -194,7 +204,13 @@ def test_tables_give_splits(source, out, files):
 
 @pytest.mark.parametrize(
     "files",
-    [{"gallery.txt": "a1.jpg\nc3.jpg"}, {"x.csv": "file,status\na1.jpg,valid\nc3.jpg,valid"}],
+    [
+        {"gallery.txt": "a1.jpg\nc3.jpg"},
+        {"test_predictions.csv": "a1.jpg,x\nc3.jpg,y"},
+        {"x.csv": "file,split_ends\na1.jpg,0\nc3.jpg,1"},
+        {"x.csv": "file,car,train\na1.jpg,1,0\nc3.jpg,0,1"},
+        {"x.csv": "file,status\na1.jpg,valid\nc3.jpg,valid"},
+    ],
 )
 def test_tables_that_only_sound_like_splits(source, out, files):
     assert shifted_sources(build(source, *PHOTOS, files), out) == set(PHOTOS)
@@ -217,12 +233,22 @@ def test_a_photo_that_was_moved_to_val_keeps_its_row(source, out):
         (["train_0.jpg", "train_1.jpg"], ["test_0.jpg", "val_7.jpg"]),
         (["gallery/a.jpg", "dev/b.jpg", "TE/c.jpg", "test_0.jpg"], []),
         (["train/a.jpg", "truck/b.jpg", "test_tube/c.jpg", "art_gallery/d.jpg"], []),
+        (["train/x/a.jpg", "dog/x/b.jpg", "test_tube/x/c.jpg", "gallery/x/d.jpg"], []),
+        (["train_cropped/x/a.jpg"], ["test_raw/x/b.jpg"]),
+        (["train_images/a.jpg", "unlabeled/b.jpg"], ["public_test_images/c.jpg"]),
+        (["train/train_1.jpg", "train/test_1.jpg"], ["val/a.jpg"]),
         (["train_0.jpg", "truck_0.jpg", "test_tube_0.jpg"], []),
     ],
 )
 def test_names_give_splits_only_beside_a_training_one(source, out, train, held):
     assert shifted_sources(build(source, *train, *held), out) == set(train)
     assert all(tree(out)[name] == tree(source)[name] for name in held)
+
+
+def test_what_is_carried_keeps_its_row_and_its_split(source, out):
+    build(source, *PHOTOS, {"val.txt": "c3", "x.csv": "id,n\na1,1\nb 2,2"})
+    assert shifted_sources(source, out, carry=["val.txt", "a1.jpg"]) == {PHOTOS[1]}
+    assert (out / "x.csv").read_text() == "id,n\na1,1\nb 2_pca1,2"
 
 
 def test_splits_that_are_links(source, out):

@@ -135,6 +135,12 @@ def test_it_is_refused_where_the_selection_has_a_split(source, out):
     run_augment(source, out, "--val-fraction", 0.5, "--exclude", "test")
 
 
+def test_it_is_refused_where_a_loader_would_train_on_the_held_out_side(source):
+    build(source, "train/a.jpg", "train/b.jpg", {"train/metadata.csv": "file_name\na.jpg\nb.jpg"})
+    with pytest.raises(FancyPCAError, match=r"load_dataset.*train as SOURCE"):
+        fit(source, val_fraction=0.5)
+
+
 @pytest.mark.parametrize("fraction", [0, 1, 20, float("nan")])
 def test_it_is_a_share(photos, fraction):
     with pytest.raises(FancyPCAError, match="between 0 and 1"):

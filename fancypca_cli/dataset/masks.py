@@ -9,13 +9,13 @@ from typing import TypeVar
 
 from ..images.looks import Look
 from .series import Series, is_most, spread
-from .twins import Difference, Looks, Samples, Twin
-from .words import LABELS, PHOTOS, TARGETS, words_of
+from .twins import Difference, Looks, Samples, Twin, worth_a_look
+from .words import KNOWN, LABELS, MASKS, PHOTOS, TARGETS, words_of
 
 _FLAT, _BUSY = 0.15, 0.5  # shares of pixels that differ from their left neighbour
 _CLEARLY_BUSIER = 3
 _SAME_ASPECT = 0.02
-_MAY_BE_ONE_SCENE, _ONE_SCENE = 0.6, 0.9
+_MAY_BE_ONE_SCENE, _OVERLAY, _ONE_SCENE = 0.3, 0.6, 0.9  # correlations of thumbnails
 
 BY_NAME, BY_LOOK = "named like masks, and after photos", "look like masks, and named after photos"
 
@@ -30,20 +30,22 @@ def find_masks(paired: dict[Series, Samples], looks: Looks) -> dict[Series, str]
         differences = frozenset(twin.difference for twins in samples.values() for twin in twins)
         families[differences].append(series)
 
+    named = [family for family in families.values() if family[0].role is LABELS]
+    unnamed = [family for family in families.values() if family[0].role is not LABELS]
     masks: dict[Series, str] = {}
-    for family in families.values():
+    for family in named + worth_a_look(unnamed, lambda series: len(series.paths)):
         pooled = [sample for series in spread(family) for sample in paired[series].items()]
-        if _is_worth_a_look(family, pooled) and (reason := why_masks(pooled, looks)):
+        if not _is_chance(family, pooled) and (reason := why_masks(pooled, looks)):
             masks |= dict.fromkeys(family, reason)
     return masks
 
 
-def _is_worth_a_look(family: list[Series], samples: list[Sample]) -> bool:
-    """Two videos of one person share their frames' numbers, and nothing else."""
-    if len(family) > 1:
-        return True
-    twins = (twin for _, twins in samples for twin in twins)
-    return any(not twin.is_from_a_crowd or _names_a_role(twin.difference) for twin in twins)
+def _is_chance(family: list[Series], samples: list[Sample]) -> bool:
+    """One clip-art PNG among a hundred numbered photos is no series of masks."""
+    if len(samples) > 2 or family[0].role is LABELS:
+        return False
+    twins = [twin.cuts[1].series for _, twins in samples for twin in twins if twin.cuts]
+    return all(len(series.paths) >= 4 * len(samples) for series in twins)
 
 
 def why_masks(samples: Sequence[Sample], looks: Looks) -> str | None:
@@ -76,7 +78,7 @@ def _is_mask_of(path: str, twin: Twin, looks: Looks) -> bool:
     if not (_looks_like_a_mask(look) or (difference.is_beside and _may_be_a_map(look))):
         return False
     other = looks(twin.path)
-    if other is None or abs(look.aspect / other.aspect - 1) > _SAME_ASPECT:
+    if other is None or not _have_one_shape(look, other):
         return False
     return _stands_out(look, other, difference)
 
@@ -86,38 +88,49 @@ def _is_named(difference: Difference) -> bool:
     return bool(LABELS & difference.words) and not LABELS & difference.twin_words
 
 
-def _names_a_role(difference: Difference) -> bool:
-    return bool(LABELS & difference.words or PHOTOS & difference.twin_words)
-
-
 def _bears_out_its_name(look: Look | None, other: Look | None, difference: Difference) -> bool:
     """Masks, unless they are the sharp photos of a restoration set, or a class of photos."""
     if look is None or other is None or _is_flat(look) or look.has_few_levels:
         return True
-    if LABELS & difference.words <= TARGETS and look.likeness(other) > _MAY_BE_ONE_SCENE:
+    may_be_a_photo = LABELS & difference.words <= TARGETS
+    is_a_map = look.is_grey and not other.is_grey  # such as depth, which follows the light a little
+    threshold = _ONE_SCENE if is_a_map else _MAY_BE_ONE_SCENE
+    if may_be_a_photo and (_is_flat(other) or look.likeness(other) > threshold):
         return False
-    if look.is_deep or (look.is_grey and not other.is_grey):
+    if is_a_map or look.is_deep or look.likeness(other) > _OVERLAY:
         return True
-    if PHOTOS & difference.twin_words:
-        return True
-    return not look.is_lossy and (other.is_lossy or difference.is_beside)
+    # It may be a photo, or a map in colour. Then the twin's name must say nothing but "photos".
+    if not _have_one_shape(look, other) or not difference.twin_words <= KNOWN:
+        return False
+    if difference.words.isdisjoint(MASKS | {"label", "gt", "annotation"}):
+        return False
+    if difference.is_beside:
+        return not look.is_lossy
+    return bool(PHOTOS & difference.twin_words) and not difference.in_start
+
+
+def _have_one_shape(look: Look, other: Look) -> bool:
+    return abs(look.aspect / other.aspect - 1) <= _SAME_ASPECT
 
 
 def _stands_out(look: Look, other: Look, difference: Difference) -> bool:
     """Is a picture that looks like a mask clearly unlike its twin?"""
-    if _looks_like_a_mask(other) and not (other.is_deep and _is_flat(look)):
-        return False
     if not _is_flat(look):
         # A depth map, then, and not the same photo in grey or in more bits.
+        if _looks_like_a_mask(other) or other.has_few_levels:
+            return False
         is_richer = not other.is_grey or look.is_deep or look.has_few_levels
-        return is_richer and not other.has_few_levels and look.likeness(other) < _ONE_SCENE
-    if look.is_grey and not other.is_grey:
+        return is_richer and look.likeness(other) < _ONE_SCENE
+    if look.is_grey and not other.is_grey and not _looks_like_a_mask(other):
         return True
     # Of two classes of handwritten digits, one may well be just flat enough.
     suffix, twin_suffix = difference.suffixes
-    may_be_classes = suffix == twin_suffix and not difference.in_ending
-    if may_be_classes and not _names_a_role(difference):
+    if suffix == twin_suffix and not (difference.in_ending or difference.names_a_role):
         return other.changes > _BUSY
+    # A scan that is mostly black is flat too, but has many levels.
+    is_flat_too = _is_flat(other) and _looks_like_a_mask(other)
+    if is_flat_too and (other.has_few_levels or not look.has_few_levels):
+        return False
     return other.changes > _CLEARLY_BUSIER * look.changes
 
 
@@ -136,19 +149,24 @@ def _may_be_a_map(look: Look) -> bool:
     return not look.is_lossy and (look.is_grey or look.has_few_levels)
 
 
-def unpaired_masks(photos: list[Series], with_masks: set[str], looks: Looks) -> Iterator[Series]:
-    """Series that are named like masks and look like them, but whose photos were not found."""
+def unpaired_masks(photos: list[Series], paired: set[str], looks: Looks) -> Iterator[Series]:
+    """Series that are named like masks and look like them, but whose photos were not found.
+
+    A 16-bit picture that is `paired`, with a mask or with a photo of its scene, is a photo.
+    """
     if all(series.role is LABELS for series in photos):
         return  # the word is the whole dataset's
     families = defaultdict(list)
     for series in photos:
-        if series.role is LABELS and with_masks.isdisjoint(series.paths):
+        if series.role is LABELS:
             words = words_of(f"{series.folder} {series.start} {series.ending}")
             families[tuple(word for word in words if word in LABELS), series.suffix].append(series)
 
     def is_like_a_mask(path: str) -> bool:
         look = looks(path)
-        return look is not None and (_is_flat(look) or look.has_few_levels or look.is_deep)
+        if look is None:
+            return False
+        return _is_flat(look) or look.has_few_levels or (look.is_deep and path not in paired)
 
     for family in families.values():
         paths = [path for series in spread(family) for path in spread(series.paths)]

@@ -9,7 +9,7 @@ from ..errors import NoUsableImage
 from ..files import StrPath
 from .dataset import Dataset
 from .paths import folder_of, suffix_of
-from .words import PHOTOS, role_of
+from .words import PHOTOS, TRAIN, role_of, splits_of_path
 
 _LAYOUTS = {("labels", ".txt"): "YOLO", ("annotations", ".xml"): "Pascal VOC"}
 _NAMES_SHOWN = 5
@@ -108,6 +108,14 @@ def label_warnings(dataset: Dataset) -> list[str]:
     for index in dataset.indexes:
         if index.absent and not index.names_photos:
             warnings.append(f"{index.path} names no image in SOURCE")
+    split_off = (photo for photo, reason in dataset.held_out.items() if reason == "--val-fraction")
+    if not (dataset.labels or dataset.indexes) and TRAIN in splits_of_path(
+        folder_of(next(split_off, ""))
+    ):
+        warnings.append(
+            "OUT/val mirrors a folder that is named like a training split, which misleads "
+            "loaders that go by names; give that folder as SOURCE"
+        )
     if alone := dataset.unpaired_masks:
         warnings.append(
             f"{len(alone):,} mask(s), such as {alone[0]}, match no photo by name and are "

@@ -1,7 +1,7 @@
 """Give each label and mask its photos: those with its id, in the series most like its own."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -24,14 +24,22 @@ Cuts = tuple[Cut, Cut]  # a label's and its photo's
 
 
 class Pairing:
-    def __init__(self, stems: StemIndex, photos: Iterable[Series]) -> None:
-        self.stems, self.photos = stems, set(photos)
-        self.places = {place for each in self.photos for cut in each.cuts for place in cut.places}
+    def __init__(self, stems: StemIndex, masks: Container[Series]) -> None:
+        self.stems = stems
+        self.photos = {series for series in stems.series if series not in masks}
+        self.places: Counter[str] = Counter()  # how many photos each has
+        for series in self.photos:
+            for place in frozenset().union(*(cut.places for cut in series.cuts)):
+                self.places[place] += len(series.paths)
+        self._places_of = cache(self._find_places)
         self._nearest = cache(self._find_nearest)
 
     def masks(self, series: Series) -> Iterator[Link]:
         for links in self._matches(series).values():
             yield from links
+
+    def has_photos(self, series: Series) -> bool:
+        return any(self._photos_of(series, path) for path in series.paths)
 
     def labels(self, series: Series) -> Iterator[Link]:
         """A few ids in common may be chance, unless the names or the place say otherwise."""
@@ -53,30 +61,48 @@ class Pairing:
 
     def is_ambiguous(self, series: Series) -> bool:
         """Are its ids those of so many photos that its path does not say which are meant?"""
-        if len(series.paths) < 2 or places_of(series.folder) & self.places:
+        if len(series.paths) < 2 or not places_of(series.folder).isdisjoint(self.places):
             return False
         found = [self.stems.holders(folded(stem_of(path)), []) for path in spread(series.paths)]
-        return is_most(sum(each.is_crowd and not each.cuts for each in found), len(found))
+        return is_most(sum(each.is_crowd for each in found), len(found))
 
     def _matches(self, series: Series) -> dict[Cuts, list[Link]]:
         matches = defaultdict(list)
         for path in series.paths:
-            for id, cut in series.ids_of(path):
-                if id not in self.stems:
-                    continue
-                places = [in_folder(series.folder), *cut.places & self.places]
-                holders = self.stems.holders(id, places, besides=series)
-                if nearest := self._nearest(cut, tuple(holders.cuts)):
-                    for photos in nearest:
-                        photo = same_case(photos.paths[id], stem_of(path))
-                        link = Link(path, cut.after_number, photo, photos.after_number)
-                        matches[cut, photos].append(link)
-                    break
+            for cuts, link in self._photos_of(series, path):
+                matches[cuts].append(link)
         return matches
 
+    def _photos_of(self, series: Series, path: str) -> list[tuple[Cuts, Link]]:
+        """By the longest of its ids that any photo has."""
+        for id, cut in series.ids_of(path):
+            if id not in self.stems:
+                continue
+            places = [in_folder(series.folder), *self._places_of(cut)]
+            holders = self.stems.holders(id, places, besides=series)
+            found = []
+            for photos in self._nearest(cut, tuple(holders.cuts)):
+                photo = same_case(photos.paths[id], stem_of(path))
+                found.append(
+                    ((cut, photos), Link(path, cut.after_number, photo, photos.after_number))
+                )
+            if found:
+                return found
+        return []
+
+    def _find_places(self, cut: Cut) -> frozenset[str]:
+        """Where photos lie in `cat`, a label in `cat` is for those alone.
+
+        One preview among a hundred labels does not make their folder such a place.
+        """
+        fewest = len(cut.series.paths) / 2
+        if cut.id_of(cut.series.paths[0]).isdigit():  # which any class may have
+            fewest = min(fewest, 2)
+        return frozenset(place for place in cut.places if self.places[place] >= fewest)
+
     def _find_nearest(self, cut: Cut, holders: tuple[Cut, ...]) -> list[Cut]:
-        """Where photos lie in `cat`, a label in `cat` is for those alone. Ties all take it."""
-        places = cut.places & self.places
+        """Photos that tie all take the label."""
+        places = self._places_of(cut)
         possible = [
             photos
             for photos in holders

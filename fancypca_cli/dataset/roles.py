@@ -9,9 +9,9 @@ from ..options import Options
 from ..progress import progress_bar
 from .dataset import Dataset
 from .indexes.finder import Finder
-from .masks import find_masks, unpaired_masks
+from .masks import BY_LOOK, find_masks, unpaired_masks
 from .pairing import Link, Pairing, groups_of, number_positions
-from .paths import by_folder_and_suffix, glob_matcher, stem_of, suffix_of
+from .paths import by_folder_and_suffix, folder_of, glob_matcher, stem_of, suffix_of
 from .scenes import find_scenes
 from .selection import leave_out
 from .series import Series, find_series, spread
@@ -22,7 +22,7 @@ from .strays import Stray
 from .twins import looks_in, sample_twins
 from .unread import Unread, doubt_unpaired_masks
 from .validation import hold_out_a_fraction
-from .words import STRAY_SUFFIXES, is_generic, splits_in
+from .words import PICTURE_SUFFIXES, STRAY_SUFFIXES, is_generic, splits_in
 
 _LONG_SERIES = 100
 
@@ -75,21 +75,29 @@ class _Roles:
             groups = by_folder_and_suffix(p for p in self._listing.pictures if p not in given)
         undecided = find_series(groups)
         masks = dict.fromkeys(_series_of(self._given_masks), "--masks")
-        stems = StemIndex([*undecided, *_series_of(self._given_photos), *masks])
+        carried = [path for path in dataset.carried if suffix_of(path) in PICTURE_SUFFIXES]
+        stems = StemIndex([*undecided, *_series_of([*self._given_photos, *carried]), *masks])
         if not is_plain:
             paired = sample_twins(stems)
             masks |= find_masks({s: paired[s] for s in undecided if s in paired}, self._looks)
+            # What only looks like a mask is a photo after all, if no photo will have it.
+            pairing = Pairing(stems, masks)
+            for series in [series for series, reason in masks.items() if reason == BY_LOOK]:
+                if not pairing.has_photos(series):
+                    del masks[series]
             self._scenes += find_scenes(paired, masks, self._looks)
 
-        pairing = Pairing(stems, (series for series in stems.series if series not in masks))
+        pairing = Pairing(stems, masks)
         for series, reason in masks.items():
             dataset.masks |= dict.fromkeys(series.paths, reason)
             if not self._link(pairing.masks(series)) and reason != "--masks":
                 self._unpaired_masks.append(series)
         if not is_plain:
             photos = [series for series in undecided if series not in masks]
-            with_masks = {link.photo for link in self._links}
-            self._unpaired_masks += unpaired_masks(photos, with_masks, self._looks)
+            known = {
+                path for link in self._links + self._scenes for path in (link.path, link.photo)
+            }
+            self._unpaired_masks += unpaired_masks(photos, known, self._looks)
         return pairing
 
     def _link(self, links: Iterable[Link]) -> bool:
@@ -117,17 +125,30 @@ class _Roles:
                 continue  # the rest of them have lost their photos
             left += _worth_reading([p for p in series.paths if p not in dataset.labels], finder)
 
+        # Among other labels, `test.txt` is that of `test.jpg`.
+        kinds = {(folder_of(label), suffix_of(label)) for label in dataset.labels}
+        for series in _series_of(p for p in generic if (folder_of(p), suffix_of(p)) in kinds):
+            self._link(pairing.labels(series))
+        generic.difference_update(dataset.labels)
+        left = [path for path in left if path not in dataset.labels]
+
         # Only by its own name can an index be overruled.
         overruled = {name.removeprefix("./") for name in options.exclude}
         left = [path for path in sorted(left) if overruled.isdisjoint([path, glob.escape(path)])]
         finder.splits, finder.makes_splits = splits_of_files(left), bool(options.val_fraction)
-        dataset.indexes, broken = read_indexes(left, finder)
+        offered = [path for path in left if not Stray(path, finder).is_surely_a_document()]
+        # A list that is carried as it is still says which photos are held out.
+        carried = [path for path in self._listing.others if path in dataset.carried]
+        finder.splits |= splits_of_files(carried)
+        dataset.indexes, broken = read_indexes(offered + carried, finder)
+        broken = [failure for failure in broken if failure.path not in dataset.carried]
         self._take_from_indexes()
         read = {index.path for index in dataset.indexes} | {failure.path for failure in broken}
         for series in _series_of(generic - read):
             self._link(pairing.labels(series))
 
         self.hold_out()
+        dataset.indexes = [index for index in dataset.indexes if index.path not in dataset.carried]
         unread = Unread(dataset, options, finder)
         unread.judge_indexes(broken)
         unread.judge_strays(p for p in left if p not in read and p not in dataset.labels)
@@ -154,7 +175,8 @@ class _Roles:
         dataset.held_out |= dict.fromkeys(sorted(given), "--hold-out")
 
         pairs = ((link.path, link.photo) for link in self._scenes)
-        dataset.draws = groups_of(pair for pair in pairs if dataset.masks.keys().isdisjoint(pair))
+        no_photos = dataset.masks.keys() | dataset.carried.keys()
+        dataset.draws = groups_of(filter(no_photos.isdisjoint, pairs))
         scenes = {first for photo, first in dataset.draws.items() if photo in dataset.held_out}
         for photo, first in dataset.draws.items():
             if first in scenes:

@@ -5,10 +5,10 @@ from collections.abc import Container, Iterator, Sequence
 
 from .pairing import Link
 from .series import Cut, Series, is_most, spread
-from .twins import Difference, Looks, Samples
+from .twins import Difference, Looks, Samples, worth_a_look
 
-_ALIKE, _NEARLY_THE_SAME = 0.6, 0.9  # correlations of thumbnails
-_FEWEST_TO_TELL_APART = 3
+# By the number of samples: the more there are to be mistaken for, the less a twin must correlate.
+_LEAST_LIKENESS = {6: 0.3, 3: 0.6, 0: 0.9}
 
 Pair = tuple[str, str]
 
@@ -18,7 +18,6 @@ def find_scenes(
 ) -> Iterator[Link]:
     pairs: dict[tuple[Cut, Cut], list[Pair]] = defaultdict(list)
     families: dict[Difference, list[tuple[Cut, Cut]]] = defaultdict(list)
-    from_a_crowd = set()
     for series, samples in paired.items():
         for path, twins in samples.items():
             for twin in twins:
@@ -27,12 +26,8 @@ def find_scenes(
                 if twin.cuts not in pairs:
                     families[twin.difference].append(twin.cuts)
                 pairs[twin.cuts].append((path, twin.path))
-                if twin.is_from_a_crowd:
-                    from_a_crowd.add(twin.cuts)
 
-    for family in families.values():
-        if len(family) == 1 and family[0] in from_a_crowd:
-            continue  # two videos of one person, which share only their frames' numbers
+    for family in worth_a_look(families.values(), lambda cuts: len(cuts[0].series.paths)):
         if show_one_scene([pair for cuts in spread(family) for pair in pairs[cuts]], looks):
             for cuts in family:
                 yield from _links(*cuts)
@@ -42,13 +37,11 @@ def show_one_scene(pairs: Sequence[Pair], looks: Looks) -> bool:
     """Faces and X-rays are all alike, so each must also be more like its twin than the others'."""
     both = [(looks(one), looks(other)) for one, other in spread(pairs)]
     readable = [(one, other) for one, other in both if one and other]
+    least = next(alike for count, alike in _LEAST_LIKENESS.items() if len(readable) >= count)
     agreeing = 0
     for one, twin in readable:
-        likeness = one.likeness(twin)
-        if likeness > _NEARLY_THE_SAME and len(readable) < _FEWEST_TO_TELL_APART:
-            agreeing += 1
-        elif likeness > _ALIKE and len(readable) >= _FEWEST_TO_TELL_APART:
-            agreeing += likeness >= max(one.likeness(other) for _, other in readable)
+        most_alike = max(one.likeness(other) for _, other in readable)
+        agreeing += one.likeness(twin) >= max(most_alike, least)
     return is_most(agreeing, len(readable))
 
 

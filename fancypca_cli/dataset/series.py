@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 from unicodedata import normalize
 
 from .paths import folder_of, join, name_of, stem_of, suffix_of
@@ -38,10 +38,11 @@ _AFTER_A_NUMBER = r"(?:(?<=\d\d)|(?<=^\d)|(?<=[_. -]\d))(?=[A-Za-z]+\d?$)"
 _ENDING_BEGINS = re.compile(f"{_AT_A_SEPARATOR}|{_AFTER_A_NUMBER}")
 _START_PIECE = re.compile(r"[A-Za-z]{2,}(?:[_. -]+(?=[^_. -])|(?=\d)|[_. -]+$|$)")
 _NUMBER = re.compile(r"[_. -]+\d")
-_ROLE_WORD = rf"[_.-](?:{'|'.join(sorted(LABELS | PHOTOS))})[a-z]*(?:\d[a-z]*)?"
+_MAY_HOLD_THE_ID = re.compile(r"[_. -]\d|(?<!x)\d$")
+_ROLE_WORD = rf"[_.-](?:{'|'.join(sorted(LABELS | PHOTOS))})[a-z]*(?:\d[a-z]+)?"
 _ROLE_ENDING = re.compile(rf"{_ROLE_WORD}$|{PICTURE_SUFFIX.pattern}$", re.I | re.M)
-# The 1 of `7_mask_1` counts masks, but that of `my_mask_1` is the id.
-_NUMBERED_ROLE_ENDING = re.compile(rf"[\d)]({_ROLE_WORD}_\d)$", re.I | re.M)
+# The 1 of `7_mask_1` and `7_img1` counts pictures, but that of `my_mask_1` is the id.
+_NUMBERED_ROLE_ENDING = re.compile(rf"[\d)]({_ROLE_WORD}_?\d)$", re.I | re.M)
 
 Item = TypeVar("Item")
 
@@ -78,8 +79,9 @@ class Series:
         for cut in self.cuts:
             yield cut.id_of(path), cut
         if self.role is LABELS:
+            tried = {cut.ending for cut in self.cuts}
             for ending in _endings_of(stem_of(path)):
-                if len(ending) > len(self.ending) and not _NUMBER.match(ending):
+                if ending not in tried and not _NUMBER.match(ending):
                     cut = Cut(self, "", ending)
                     yield cut.id_of(path), cut
 
@@ -120,16 +122,27 @@ class Cut:
     def places(self) -> frozenset[str]:
         """What is cut off counts too, so that `a_left.txt` never labels `a_right.jpg`."""
         pieces = re.findall(r"[^_. -]+", f"{self.start} {self.ending}".lower())
-        return places_of(self.series.folder).union(f"-{piece}" for piece in pieces)
+        return places_of(self.series.folder).union(
+            f"-{p}" for p in pieces if not has_word(p, LABELS)
+        )
 
     @cached_property
     def words(self) -> Counter[str]:
         return Counter(words_of(self.series.folder) + words_of(f"{self.start} {self.ending}"))
 
-    @property
+    @cached_property
     def after_number(self) -> int:
         """How many characters of the stem come after a copy's number, which follows the id."""
-        return len(self.ending) if self.series.has_ids else 0
+        leaves_no_id = not self.series.has_ids and self.ending == self.series.ending
+        return 0 if leaves_no_id else len(self.ending)
+
+
+class _Constants(NamedTuple):
+    """With a folder for each sample, what is constant shows only across the folders."""
+
+    starts: set[str]
+    endings: set[str]
+    stems: set[str]  # with their suffixes
 
 
 def folded(name: str) -> str:
@@ -148,15 +161,21 @@ def is_most(count: int, total: int) -> bool:
 
 def find_series(groups: list[list[str]]) -> list[Series]:
     """Each group holds the files of one folder that have one suffix."""
-    # With a folder for each sample, an ending shows as constant only across the folders.
-    scattered = [path for group in groups if len(group) <= HANDFUL for path in group]
-    stems = list(map(stem_of, _sample(scattered)))
-    shared = {end for end in _constant(stems, _endings_of) if not _NUMBER.search(end)}
+    small = [path for group in groups if len(group) <= HANDFUL for path in group]
+    stems = list(map(stem_of, _sample(small)))
+    across_folders = _Constants(
+        starts=_constant(stems, _starts_of),
+        endings={
+            ending
+            for ending in _constant(stems, _endings_of)
+            if not _MAY_HOLD_THE_ID.search(ending)
+        },
+        stems=_constant([name_of(path) for path in _sample(small)], _whole_stem),
+    )
+    return [series for group in groups for series in _split_group(group, across_folders)]
 
-    return [series for group in groups for series in _split_group(group, shared)]
 
-
-def _split_group(paths: list[str], shared: set[str]) -> Iterator[Series]:
+def _split_group(paths: list[str], across_folders: _Constants) -> Iterator[Series]:
     folder, suffix = folder_of(paths[0]), suffix_of(paths[0])
     first = len(paths[0]) - len(name_of(paths[0]))
     last = -len(suffix) or None
@@ -167,7 +186,9 @@ def _split_group(paths: list[str], shared: set[str]) -> Iterator[Series]:
     endings = _constant(sample, _endings_of) | _role_endings(stems)
     starts = _constant(sample, _starts_of) | set(filter(None, map(_role_start, sample)))
     if len(paths) <= HANDFUL:
-        endings |= shared
+        nameless.update(stem for stem in stems if stem + suffix in across_folders.stems)
+        endings |= across_folders.endings
+        starts |= across_folders.starts
 
     if not (nameless or endings or starts):
         yield Series(folder, suffix, "", "", paths)
@@ -235,11 +256,18 @@ def _starts_of(stem: str) -> list[str]:
     return starts
 
 
+def _whole_stem(name: str) -> list[str]:
+    """One with a digit is an id, however many folders have it."""
+    if any(map(str.isdigit, name)):
+        return []
+    return [stem_of(name) + suffix_of(name)]
+
+
 def _role_endings(stems: list[str]) -> set[str]:
     """`_mask` is an ending however rare it is, and so is `.jpg` in `a.jpg.txt`."""
     text = "\n".join(stems)
     endings = set(_ROLE_ENDING.findall(text))
-    if re.search(r"(?m)_\d$", text):
+    if re.search(r"(?m)[_A-Za-z]\d$", text):
         endings.update(_NUMBERED_ROLE_ENDING.findall(text))
     return {ending for ending in endings if all(map(str.isdigit, own_words(ending)))}
 

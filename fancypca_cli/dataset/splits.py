@@ -7,7 +7,21 @@ from collections.abc import Collection, Iterable
 from .indexes.base import Index
 from .listing import Listing
 from .paths import by_folder, join, name_of, stem_of, upwards
-from .words import PLAIN_SPLITS, TRAIN, has_word, own_words, split_of, splits_in, words_of
+from .words import (
+    BY_PRODUCTS,
+    NO_SPLIT,
+    PLAIN_SPLITS,
+    TEST,
+    TRAIN,
+    has_word,
+    is_generic,
+    own_words,
+    role_of,
+    split_of,
+    splits_in,
+    splits_of_path,
+    words_of,
+)
 
 _MAY_SAY_TRAIN = re.compile(r"train|tr(?![a-z])")
 _NUMBER = re.compile(r"\d+")
@@ -21,16 +35,16 @@ def held_out_names(names: Collection[str], may_be_classes: bool = False) -> dict
     """
     training = {_telling_words(name): name for name in sorted(names) if TRAIN in splits_in(name)}
     candidates = {n: _telling_words(n) for n in names if split_of(n) not in (None, TRAIN)}
-    held_out = {name: training[words] for name, words in candidates.items() if words in training}
+    held_out = {}
+    for name, words in candidates.items():
+        if may_be_classes:
+            alike = [] if has_word(name, {"gallery", "query"}) else [words]
+        else:
+            alike = [words[:length] for length in range(len(words) + 1)] if words else [*training]
+        if match := next(filter(None, map(training.get, alike)), None):
+            held_out[name] = match
     if held_out:  # these are splits, then, and so is `query` beside `box_train` and `box_test`
         held_out = dict.fromkeys(candidates, min(held_out.values())) | held_out
-    elif not may_be_classes:
-        for name, words in candidates.items():
-            starts = (words[:length] for length in range(len(words)))
-            if match := next(filter(None, map(training.get, starts)), None):
-                held_out[name] = match
-            elif training and not words:
-                held_out[name] = min(training.values())
     return held_out | _short_held_out_names(names)
 
 
@@ -58,8 +72,12 @@ def splits_of_files(paths: Iterable[str]) -> dict[str, str]:
         beside_training = held_out_names({stem_of(path) for path in family})
         for path in family:
             stem = stem_of(path)
-            if stem in beside_training:
-                splits[path] = split_of(stem) or "test"
+            if has_word(stem, BY_PRODUCTS):
+                continue
+            if has_word(stem, {"submission"}):  # a competition's form, for its test photos
+                splits[path] = TEST
+            elif stem in beside_training:
+                splits[path] = split_of(stem) or TEST
             elif has_word(stem, PLAIN_SPLITS) and (split := split_of(stem)):
                 splits[path] = split
     return splits
@@ -71,7 +89,10 @@ def find_held_out(listing: Listing, indexes: list[Index]) -> dict[str, str]:
     Indexes decide, and held out wins. Names decide for the pictures that no index places.
     """
     folders = listing.by_folder
-    by_name = _under(_held_out_folders(listing), folders) | _held_out_photos(folders)
+    by_name = _under(_held_out_folders(listing), folders)
+    # Where folders give the splits, a photo in `train` was put there, whatever its name.
+    undecided = {f: inside for f, inside in folders.items() if not (by_name and splits_of_path(f))}
+    by_name |= _held_out_photos(undecided)
     training = {place: "" for index in indexes for place in index.training}
     held_out = {}
     if by_name:
@@ -97,18 +118,30 @@ def _under(reasons: dict[str, str], folders: dict[str, list[str]]) -> dict[str, 
 
 
 def _held_out_folders(listing: Listing) -> dict[str, str]:
+    children = by_folder((listing.folders | listing.links.keys()) - {""})
     held_out = {}
-    for parent, family in by_folder((listing.folders | listing.links.keys()) - {""}).items():
+    for parent, family in children.items():
         names = list(map(name_of, family))
         if not _MAY_SAY_TRAIN.search("\n".join(names).lower()):
             continue
-        filled = [name_of(folder) for folder in family if folder in listing.by_folder]
-        has_train = any(TRAIN in splits_in(name) for name in filled)
-        may_be_classes = has_train and not all(map(splits_in, filled))
-        for name, training in held_out_names(names, may_be_classes).items():
+        # `train` may be a class if another folder is built like it, and is named like a thing.
+        shapes = {name_of(f): frozenset(map(name_of, children.get(f, []))) for f in family}
+        of_things = {shapes[name] for name in names if _may_be_a_thing(name)}
+        trains = [name for name in sorted(names) if TRAIN in splits_in(name)]
+        may_be_classes = all(shapes[name] in of_things and not role_of(name) for name in trains)
+        found = held_out_names(names, may_be_classes)
+        for name in names if trains and not of_things else ():
+            # With the same classes inside, `test_raw` goes with `train_cropped`.
+            if split_of(name) not in (None, TRAIN) and shapes[name] & shapes[trains[0]]:
+                found.setdefault(name, trains[0])
+        for name, training in found.items():
             for folder in listing.behind(join(parent, name)):
                 held_out[folder] = f"{name} beside {training}"
     return held_out
+
+
+def _may_be_a_thing(name: str) -> bool:
+    return not splits_in(name) and not is_generic(name) and not has_word(name, NO_SPLIT)
 
 
 def _held_out_photos(folders: dict[str, list[str]]) -> dict[str, str]:
@@ -119,8 +152,8 @@ def _held_out_photos(folders: dict[str, list[str]]) -> dict[str, str]:
         if not _MAY_SAY_TRAIN.search(listed.lower()):
             continue
         patterns = {picture: _NUMBER.sub("#", stem_of(picture)) for picture in pictures}
-        names = set(patterns.values())
-        beside = held_out_names(names, may_be_classes=not all(map(splits_in, names)))
+        names = {name for name in patterns.values() if "#" in name}
+        beside = held_out_names(names, may_be_classes=any(map(_may_be_a_thing, names)))
         for picture, name in patterns.items():
             if name in beside:
                 held_out[picture] = f"{name} beside {beside[name]}"

@@ -15,15 +15,16 @@ class Holders(NamedTuple):
     """The series that have an id."""
 
     cuts: list[Cut]
-    is_crowd: bool = False  # the id is everywhere, as a frame's number is
+    is_crowd: bool = False  # there are too many, and so `cuts` is empty
 
 
 class StemIndex:
     def __init__(self, series: list[Series]) -> None:
         self.series = series
         self._order = {each: number for number, each in enumerate(series)}
-        self._everywhere = cache(lambda id: frozenset(self._by_id[id]))
-        self._among = cache(lambda cuts, group: cuts & self._groups[group])
+        shared = cache(lambda cuts: cuts)  # equal crowds are one object, and so quick to look up
+        self._everywhere = cache(lambda id: shared(frozenset(self._by_id[id])))
+        self._among = cache(lambda cuts, group: shared(cuts & self._groups[group]))
 
     def __contains__(self, id: str) -> bool:
         return id in self._by_id
@@ -77,7 +78,10 @@ class StemIndex:
         known = [place for place in places if place in self._groups]
         rarest_first = sorted(known, key=lambda place: (len(self._groups[place]), place))
         crowd = self._everywhere(id)
-        for group in [*rarest_first, _NOT_NAMED_AS_MASKS, _NAMED_AS_PHOTOS]:
+        groups = [*rarest_first, _NOT_NAMED_AS_MASKS, _NAMED_AS_PHOTOS]
+        if besides and besides.role is LABELS:  # or its own places might hold only its own kind
+            groups.insert(0, _NOT_NAMED_AS_MASKS)
+        for group in groups:
             if group not in self._groups:
                 continue
             inside = self._among(crowd, group)
@@ -85,7 +89,7 @@ class StemIndex:
                 crowd = inside
             elif others := [cut for cut in inside if cut.series is not besides]:
                 others.sort(key=lambda cut: (self._order[cut.series], cut.ending))
-                return Holders(others, is_crowd=True)
+                return Holders(others)
         return Holders([], is_crowd=True)
 
 

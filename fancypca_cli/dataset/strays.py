@@ -12,10 +12,13 @@ from .series import is_most
 from .words import (
     ANNOTATIONS,
     BINARY_DATA_SUFFIXES,
+    BY_PRODUCTS,
     CLASSES,
     LABELS,
     LOGS,
     MAPS,
+    NAMES,
+    PICTURE_SUFFIX,
     PLAIN_SPLITS,
     SPLITTING,
     STRAY_SUFFIXES,
@@ -26,6 +29,7 @@ from .words import (
     is_generic,
     split_of,
     splits_in,
+    words_of,
 )
 
 _BYTES_JUDGED = 1 << 18
@@ -34,6 +38,7 @@ _MANY_PHOTOS = 10
 
 _ABOUT_THE_SET = re.compile(r"(readme|licen[cs]e|copying)([._-].*)?", re.IGNORECASE | re.DOTALL)
 _A_MAP = re.compile(r"[a-z](_to_|2)(name|label|class|id|idx|index)s?$", re.IGNORECASE)
+_NAME_AND_VALUE = re.compile(r"\d*[^\d\s,;][^,;\t]*[,;\t]|\S+[\s,;]+-?\d")
 _LISTS_A_SPLIT = re.compile(r"""\b(\w+)["']?\s*:\s*\[\s*(?:\d+\s*[,\]]|["'][^"']*\d)""")
 
 
@@ -61,6 +66,8 @@ class Stray:
 
     @property
     def may_be_data(self) -> bool:
+        if has_word(self._stem, BY_PRODUCTS):
+            return False
         if self._suffix in BINARY_DATA_SUFFIXES:
             return True
         return self._suffix not in STRAY_SUFFIXES and not is_a_note(self.path)
@@ -86,6 +93,21 @@ class Stray:
             return False
         return not self._names_many_photos()
 
+    def is_surely_a_document(self) -> bool:
+        """`0,cat` in a class map is no row about `0.jpg`, but `labels.csv` may hold such rows."""
+        if self._suffix not in TEXT_DATA_SUFFIXES or not self.is_a_document():
+            return False
+        if PICTURE_SUFFIX.search(self._text):
+            return False
+        keys = set(re.findall(r'"(\w+)"\s*:', self._text))
+        first_line = self._text.strip().partition("\n")[0]
+        titles = set(words_of(" ".join(keys) if keys else first_line))
+        if "id" in titles and not titles <= NAMES | CLASSES | MAPS | {"supercategory"}:
+            return False
+        last_line = self._text.strip().rpartition("\n")[2]
+        has_values = has_word(self._stem, LABELS) and _NAME_AND_VALUE.match(last_line)
+        return bool(keys) or (_lists_each_once(self._text) and not has_values)
+
     def doubt(self) -> str | None:
         """Why this may be part of the labels, if there is evidence that it is."""
         if not self.may_be_data:
@@ -93,7 +115,7 @@ class Stray:
         trouble = "its form is not known"
         if self._start[:2] in (b"\xff\xfe", b"\xfe\xff"):
             trouble = "it is saved as UTF-16; save it as UTF-8"
-        elif b"\0" in self._start and self._suffix not in BINARY_DATA_SUFFIXES:
+        elif b"\0" in self._start and self._suffix not in BINARY_DATA_SUFFIXES | TEXT_DATA_SUFFIXES:
             return None
         if self._names_many_photos():
             return f"names photos, and cannot be rewritten for their copies: {trouble}"
@@ -126,8 +148,10 @@ class Stray:
             return True
         if not has_word(stem, PLAIN_SPLITS) or self._suffix in (".yaml", ".yml"):
             return False
-        if self._suffix in BINARY_DATA_SUFFIXES:
+        if self._suffix in BINARY_DATA_SUFFIXES - STRAY_SUFFIXES:
             return True
+        if self._suffix == ".csv" and has_word(text.partition("\n")[0][:200], {"id"}):
+            return TRAIN in splits_in(stem) or is_generic(stem)
         return is_generic(stem) and (self._suffix != ".json" or "[" in text)
 
     def _holds_values(self) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
+from heapq import nlargest
 from typing import NamedTuple, TypeVar
 
 from ..errors import BadFile
@@ -11,7 +12,9 @@ from .paths import folder_of, suffix_of
 from .series import Cut, Series, is_most, spread
 from .source import Source
 from .stems import StemIndex
-from .words import are_in_other_splits, words_of
+from .words import LABELS, PHOTOS, are_in_other_splits, words_of
+
+_MOST_LONE_FAMILIES = 64
 
 Key = TypeVar("Key")
 Looks = Callable[[str], Look | None]  # None for a picture that cannot be read
@@ -30,13 +33,17 @@ class Difference(NamedTuple):
     is_beside: bool  # in one folder, or in one row of a table
     in_ending: bool = False
     in_start: bool = False
+    in_numbers: bool = False  # as well, as `clip1/blur` and `clip2/sharp` do
+
+    @property
+    def names_a_role(self) -> bool:
+        return bool(LABELS & self.words or PHOTOS & self.twin_words)
 
 
 class Twin(NamedTuple):
     path: str
     difference: Difference
     cuts: tuple[Cut, Cut] | None = None  # the picture's and the twin's, unless a table paired them
-    is_from_a_crowd: bool = False
 
 
 Samples = dict[str, list[Twin]]  # some pictures of one series, with the twins of each
@@ -62,12 +69,10 @@ def sample_twins(stems: StemIndex) -> dict[Series, Samples]:
     def twins_of(series: Series, path: str) -> list[Twin]:
         twins: dict[Series, Twin] = {}
         for id, cut in series.ids_of(path):
-            holders = stems.holders(id, cut.places, besides=series)
-            for other in holders.cuts:
+            for other in stems.holders(id, cut.places, besides=series).cuts:
                 if other.series in twins or are_in_other_splits(series.splits, other.series.splits):
                     continue
-                twin = Twin(other.paths[id][0], difference(cut, other), (cut, other))
-                twins[other.series] = twin._replace(is_from_a_crowd=holders.is_crowd)
+                twins[other.series] = Twin(other.paths[id][0], difference(cut, other), (cut, other))
         return list(twins.values())
 
     def sample(series: Series, paths: Iterable[str]) -> Samples:
@@ -91,6 +96,17 @@ def sample_twins(stems: StemIndex) -> dict[Series, Samples]:
     return paired
 
 
+def worth_a_look(families: Iterable[list[Key]], size: Callable[[Key], int]) -> list[list[Key]]:
+    """Those that recur, and the largest of the rest.
+
+    Thousands of folders with names of their own may share their frames' numbers and nothing else.
+    """
+    families = list(families)
+    alone = [family for family in families if len(family) == 1]
+    largest = nlargest(_MOST_LONE_FAMILIES, alone, key=lambda family: size(family[0]))
+    return [family for family in families if len(family) > 1] + largest
+
+
 def difference_in_a_row(
     row: dict[Key, str], titles: dict[Key, str], column: Key, other: Key
 ) -> Difference:
@@ -108,6 +124,7 @@ def _difference(cut: Cut, twin: Cut) -> Difference:
         is_beside=cut.series.folder == twin.series.folder,
         in_ending=cut.ending != twin.ending,
         in_start=cut.start != twin.start,
+        in_numbers=any(map(str.isdigit, cut.words - twin.words)),
     )
 
 

@@ -7,7 +7,7 @@ from ..errors import FancyPCAError
 from ..pca.draws import digest
 from .dataset import Dataset
 from .pairing import groups_of
-from .paths import folder_of, name_of, shared_depth, upwards
+from .paths import folder_of, join, name_of, shared_depth, upwards
 from .words import TRAIN, splits_of_path
 
 
@@ -33,12 +33,24 @@ def hold_out_a_fraction(dataset: Dataset, fraction: float) -> None:
         )
     if not dataset.photos:
         return
+    _check_no_folder_says_train(dataset)
     together = [*dataset.draws.items()]
     together += [pair for index in dataset.indexes for pair in index.together]
     together += [(photos[0], other) for photos in dataset.labels.values() for other in photos[1:]]
     dataset.held_out = dict.fromkeys(_choose(dataset.photos, together, fraction), "--val-fraction")
     dataset.photos = [photo for photo in dataset.photos if photo not in dataset.held_out]
     _add_a_yolo_yaml(dataset)
+
+
+def _check_no_folder_says_train(dataset: Dataset) -> None:
+    """Hugging Face's loader would put the photos of `OUT/val/train` in both splits."""
+    for index in dataset.indexes:
+        if name_of(index.path).startswith("metadata.") and TRAIN in splits_of_path(index.path):
+            folder = join(dataset.source.root, folder_of(index.path))
+            raise FancyPCAError(
+                f"--val-fraction: load_dataset would take OUT/val/{folder_of(index.path)} for "
+                f"training photos, by its name; give {folder} as SOURCE"
+            )
 
 
 def _add_a_yolo_yaml(dataset: Dataset) -> None:

@@ -15,11 +15,12 @@ def _set(text: str) -> frozenset[str]:
 TRAIN, VAL, TEST = "train", "val", "test"
 SPLITS = {
     **dict.fromkeys(_set("train training"), TRAIN),
-    **dict.fromkeys(_set("val valid validation minival dev eval evaluation holdout"), VAL),
+    **dict.fromkeys(_set("val valid validation minival dev eval evaluation holdout heldout"), VAL),
     **dict.fromkeys(_set("test testing query gallery"), TEST),
 }
 # These mean a split even in a file's name that stands alone. `gallery.json` does not.
 PLAIN_SPLITS = _set("train training val valid validation minival test testing")
+NO_SPLIT = _set("unlabeled unlabelled extra restval unused none sample samples")
 SPLITTING = _set("split partition setid")
 
 PHOTOS = _set("image img im photo picture pic rgb color colour sat input left right lr hr")
@@ -32,7 +33,10 @@ LABELS = TARGETS | MASKS | ANNOTATIONS
 CLASSES = _set("class classes category categories synset wnids words meta")
 MAPS = _set("map mapping name color colour dict")
 NAMES = _set("id name file filename fname path code")  # headers of a column of file names
-NOTES = _set("readme notes todo changelog requirements")
+NOTES = _set("readme notes todo changelog requirements log urls")
+# What a training run reads besides the data, or leaves behind. `test_results` is no split.
+BY_PRODUCTS = _set("config settings args encoder counts stats history results output model log")
+BY_PRODUCTS |= _set("pred preds prediction predictions metrics loss urls")
 LOGS = _set("epoch step iteration loss")  # headers of a training log
 
 _FORMATS = _set("jpg jpeg png tif tiff bmp webp txt xml json")
@@ -45,7 +49,9 @@ _CODE += " .m .r .lua .toml .cfg .env .lock .so .dll .exe .pth .ckpt .onnx .safe
 _DOCUMENTS = ".doc .docx .odt .rtf .pdf .ppt .pptx .odp .pages .xls .xlsx .ods .numbers"
 _VIDEOS = ".mp4 .mov .avi .mkv .webm .m4v .mts .mpg .mpeg .wmv .3gp"
 _COMPANIONS = ".xmp .aae .thm .lrv .pp3 .dop .on1"
-_LEFTOVERS = ".zip .tar .tgz .7z .rar .log .bak .tmp .cache .db .ini .md5 .sha1 .sha256 .lnk .url"
+_LEFTOVERS = (
+    ".zip .tar .tgz .7z .rar .log .out .err .bak .tmp .cache .db .ini .md5 .sha1 .sha256 .lnk .url"
+)
 STRAY_SUFFIXES = _set(f"{_CODE} {_DOCUMENTS} {_VIDEOS} {_COMPANIONS} {_LEFTOVERS}")
 BINARY_DATA_SUFFIXES = _set(".mat .npy .npz .pkl .pickle .h5 .hdf5 .parquet .arrow .xls .xlsx .ods")
 TEXT_DATA_SUFFIXES = _set(".txt .csv .tsv .json .jsonl .xml .yaml .yml .pbtxt .names .labels")

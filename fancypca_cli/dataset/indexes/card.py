@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import yaml
 
+from ...errors import BadFile
 from .base import Index, Outputs
 from .finder import Finder
 from .yolo import compose
 
-_FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?\s*---\r?\n(.*?\n)---", re.DOTALL)
+_FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?\s*---[ \t]*(?:\r\n|\r|\n)(.*?[\r\n])---", re.DOTALL)
 _COUNTS = ("splits", "download_size", "dataset_size", "download_checksums")
 
 
@@ -27,7 +28,10 @@ def read(path: str, finder: Finder) -> Index | None:
     front = _FRONT_MATTER.match(data)
     if not front or b"dataset_info" not in front[1]:
         return None
-    document = compose(front[1])
+    try:
+        document = compose(front[1])
+    except BadFile:
+        return None  # no loader reads it either, so it is a README like any other
     if not isinstance(document, yaml.MappingNode):
         return None
     for key, value in document.value:

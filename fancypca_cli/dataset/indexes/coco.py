@@ -1,16 +1,20 @@
 """COCO JSON: each copy gets an image entry, and its source's annotations."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...errors import BadFile
-from ...files import parse_json
+from ...files import MEGABYTE, parse_json
 from ..labels import renamed
 from ..paths import name_of, stem_of
+from ..words import split_of
 from .base import Index, Outputs, Reference
 from .finder import Finder, Name
+
+_NAMES_A_MASK = re.compile(r"\w*(seg|mask|depth)\w*_file_name")
 
 Entry = dict[str, Any]
 
@@ -89,6 +93,10 @@ def read(path: str, finder: Finder) -> Index | None:
     data = finder.source.read_index(path)
     if not all(key in data.replace(b"\0", b"") for key in (b'"images"', b'"file_name"')):
         return None
+    if b'"annotations"' not in data and not finder.mentioned(
+        data[:MEGABYTE].decode(errors="ignore")
+    ):
+        return None
     document = parse_json(data, object_hook=_without_outlines)
     if not (isinstance(document, dict) and isinstance(document.get("images"), list)):
         return None
@@ -106,9 +114,11 @@ def read(path: str, finder: Finder) -> Index | None:
             f"{path}: {len(strays):,} annotation(s) have an image_id that no image has, "
             f"such as {strays[0]['image_id']!r}"
         )
-    for photo in found.values():
-        if photo:
-            index.add_reference(photo, finder.splits.get(path))
+    for image in images:
+        if others := [key for key in image if _NAMES_A_MASK.fullmatch(key)]:
+            raise BadFile(f'its images name further files in "{others[0]}", which cannot follow')
+        if photo := found[image["id"]]:
+            index.add_reference(photo, split_of(str(image.get("split"))) or finder.splits.get(path))
         else:
             index.absent += 1
 

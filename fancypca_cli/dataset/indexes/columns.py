@@ -1,39 +1,43 @@
 """From a table's first rows, work out how it is written and what its columns hold."""
 
 import re
+import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
 from ..paths import stem_of, suffix_of
 from ..series import is_most
 from ..words import (
-    CLASSES,
-    KNOWN,
     LABELS,
     NAMES,
+    NO_SPLIT,
     PHOTOS,
     PICTURE_SUFFIXES,
-    SPLITS,
     SPLITTING,
     STRAY_SUFFIXES,
+    TEST,
+    TRAIN,
     has_word,
     is_generic,
     split_of,
     splits_in,
     words_of,
 )
-from .finder import Finder
+from .finder import Finder, is_a_number
 from .rows import BYTE_ORDER_MARK, Column, Delimited, JsonLines, JsonList, Layout, Row, Spaced
 
 _FIRST_ROWS, _FIRST_CHARACTERS = 200, 1 << 16
 _USUAL_DELIMITERS = "\t;,|"
 _MAY_DELIMIT = re.compile(r"[\t;,|:^~#!$%&*+=@\x1f§¦]")
 _TAIL = re.compile(r"(?<=\.)([A-Za-z]{3,4})[#_]\d+$")  # `a.jpg#0` is the first caption of `a.jpg`
+_LIKE_DATA = re.compile(r"^-?\d|\d\D*\d\D*\d")
 _SPLIT_HEADERS = SPLITTING | {"set", "subset", "usage", "phase", "stage"}
-_TRUE, _FALSE = {"true", "1", "yes"}, {"false", "0", "no"}
-_LONG_ID = 5  # digits
+_TRUTHS = {"true": True, "1": True, "1.0": True, "yes": True}
+_TRUTHS |= {"false": False, "0": False, "0.0": False, "no": False}
+_COLUMNS_OF_NUMBERS = 50  # further out, numbers are features or pixels
+_MANY_ROWS = 10
 
 
 @dataclass
@@ -50,11 +54,14 @@ class Columns:
     def split_in(self, value: str) -> str | None:
         """`test` under any header, or `True` under one such as `is_valid`."""
         asked = split_of(self.titles.get(self.split, "")) if self.split is not None else None
-        if asked and value.lower() in _TRUE:
+        if not asked or value.lower() not in _TRUTHS:
+            return split_of(value)
+        if _TRUTHS[value.lower()]:
             return asked
-        if asked and value.lower() in _FALSE:
-            return "test" if asked == "train" else "train"
-        return split_of(value) if _is_a_split(value) else None
+        return TEST if asked == TRAIN else TRAIN
+
+    def knows_split(self, value: str) -> bool:
+        return bool(self.split_in(value) or splits_in(value)) or value.lower() in NO_SPLIT
 
 
 def name_in(value: str) -> str:
@@ -85,8 +92,10 @@ def choose_layout(path: str, text: str, finder: Finder) -> Layout | None:
 
     def score(layout: Layout) -> tuple[int, ...]:
         rows = list(islice(layout.rows(head), _FIRST_ROWS))
-        names = [[name_in(layout.value(cell)) for cell in row.parts[1::2]] for row in rows]
-        names = [[name for name in row if not name.isdigit() or name[0] == "0"] for row in names]
+        cells = ([name_in(value) for _, value in _values_in(row, layout)] for row in rows)
+        names = [
+            [name for name in row if not is_a_number(name) or _are_padded([name])] for row in cells
+        ]
         return (
             sum(any(finder.finds_exactly(name, path) for name in row) for row in names),
             sum(finder.knows(name) for row in names for name in row),
@@ -103,9 +112,8 @@ def find_columns(path: str, text: str, layout: Layout, finder: Finder) -> Column
     body = [row for row in rows[columns.heading_rows :] if not is_remark(row)]
     values = defaultdict(list)
     for row in body:
-        for column, position in row.cells():
-            if value := layout.value(row.parts[position]):
-                values[column].append(value)
+        for column, value in _values_in(row, layout):
+            values[column].append(value)
     columns.titles |= {column: column[0] for column in values if isinstance(column, tuple)}
 
     def where(test: Callable[[str], object]) -> list[Column]:
@@ -115,7 +123,7 @@ def find_columns(path: str, text: str, layout: Layout, finder: Finder) -> Column
 
     columns.pictures = where(lambda value: has_picture_suffix(value) and "://" not in value)
     columns.pictures = _without_echoes(columns, values)
-    bare = _bare_name_columns(path, values, columns, finder)
+    bare = _bare_name_columns(path, values, columns, text.count("\n"), finder)
     if not any(finder.knows(name) for column in bare for name in values[column]):
         columns.folders = _folder_column(path, values, columns, finder)
     columns.numbers_are_names = any(_are_ids(values[column]) for column in bare)
@@ -128,9 +136,17 @@ def find_columns(path: str, text: str, layout: Layout, finder: Finder) -> Column
         return is_a_label and finder.label_named(value, path) is not None
 
     columns.labels = [column for column in values if any(map(names_a_label, values[column]))]
-    columns.split = _split_column(values, columns.titles, where(_is_a_split))
+    columns.split = _split_column(values, columns.titles, where(splits_in))
     columns.hints = [c for c in where(finder.is_a_folders_name) if c not in columns.pictures]
     return columns
+
+
+def _values_in(row: Row, layout: Layout) -> Iterator[tuple[Column, str]]:
+    for column, position in row.cells():
+        cell = row.parts[position]
+        may_matter = position < 2 * _COLUMNS_OF_NUMBERS or not cell[-1:].isdigit()
+        if may_matter and (value := layout.value(cell)):
+            yield column, value
 
 
 def is_remark(row: Row) -> bool:
@@ -140,26 +156,25 @@ def is_remark(row: Row) -> bool:
 
 
 def _read_header(rows: list[Row], layout: Layout, finder: Finder) -> Columns:
-    """The header is the last row above the data that has a word such as `file`, or no number."""
+    """Of the rows above the data, the last with a word such as `file`, or the widest of words."""
     best, columns = 0, Columns()
     for number, row in enumerate([] if isinstance(layout, JsonLines) else rows, 1):
         cells = [layout.value(cell) for cell in row.parts[1::2]]
-        is_several = sum(map(bool, cells)) > 1
+        filled = list(filter(None, cells))
         if any(map(has_picture_suffix, cells)):
             break
         if any(_heads_names(cell) or _ends_in_id(cell) for cell in cells):
-            rank = 2
-        elif any(finder.knows(cell) for cell in cells if is_several or not cell.isdigit()):
+            best, columns = sys.maxsize, Columns(number, dict(enumerate(cells)))
+        elif any(finder.knows(cell) for cell in cells if len(filled) > 1 or not cell.isdigit()):
             break
-        else:
-            rank = int(is_several and not any(map(str.isdigit, row.text)))
-        if rank and rank >= best:
-            best, columns = rank, Columns(number, dict(enumerate(cells)))
+        elif len(filled) > max(best, 1) and not any(map(_LIKE_DATA.search, filled)):
+            best, columns = len(filled), Columns(number, dict(enumerate(cells)))
     return columns
 
 
 def _heads_names(title: str) -> bool:
-    words = set(words_of(title))
+    """`id`, `File_Name`, `Image No` or `image_id_2`; but `img_2` may be a name itself."""
+    words = set(words_of(re.sub(r"(?i)(?<=id|me|th)_?\d$", "", title))) - {"no", "number"}
     return bool(words) and words <= NAMES | PHOTOS
 
 
@@ -175,33 +190,38 @@ def _without_echoes(columns: Columns, values: dict[Column, list[str]]) -> list[C
 
 
 def _bare_name_columns(
-    path: str, values: dict[Column, list[str]], columns: Columns, finder: Finder
+    path: str, values: dict[Column, list[str]], columns: Columns, lines: int, finder: Finder
 ) -> list[Column]:
     """Names without a suffix need more evidence, since a class or a count may look the same."""
-    if has_word(stem_of(path), CLASSES) and not has_word(stem_of(path), LABELS):
-        return []
     is_a_list = is_a_list_of_photos(path, finder)
-    ranked = []
+    of_words: list[Column] = []
+    of_numbers = {}  # with the strength of the evidence
     for column, cells in values.items():
-        title = columns.titles.get(column, "")
-        known = [cell for cell in cells if finder.knows(cell)]
-        are_numbers = all(cell.isdigit() for cell in known or cells[:1])
-        if not are_numbers:
-            known = [cell for cell in known if not cell.isdigit()]
-        if columns.pictures:
-            # Beside a column of file names, only one that repeats their stems can be names too.
-            if column not in columns.pictures and known and not are_numbers and _heads_names(title):
-                ranked.append((1, len(known), column))
-        elif _heads_names(title) or (is_a_list and column == 0 and not title):
-            ranked.append((not are_numbers, len(known), column))
-        elif known and not are_numbers:
-            if is_most(len(known), len(cells)) or has_word(title, NAMES) or is_a_list:
-                ranked.append((1, len(set(known)), column))
-        elif known and (_are_padded(known) or _are_long_ids(title, known)):
-            ranked.append((0, len(known), column))
-    if not ranked:
-        return []
-    return [max(ranked, key=lambda each: (each[1] > 0, each[0], each[1]))[2]]
+        title, known = columns.titles.get(column, ""), list(filter(finder.knows, cells))
+        words = [cell for cell in known if not is_a_number(cell)]
+        if column in columns.pictures:
+            continue
+        if words:
+            is_first = not (columns.pictures or of_words)
+            is_likely = is_a_list or has_word(title, NAMES) or is_most(len(words), len(cells))
+            if (is_first and is_likely) or _heads_names(title) or _are_more_names(words, cells):
+                of_words.append(column)
+        elif _heads_names(title):
+            of_numbers[column] = bool(known), 2 + has_word(title, PHOTOS | {"file", "filename"})
+        elif _are_padded(known) or (is_a_list and column == 0 and not title):
+            of_numbers[column] = bool(known), 1
+        elif _ends_in_id(title) and _are_all_the_photos(known, lines, finder):
+            of_numbers[column] = True, 0
+    if of_words or columns.pictures or not of_numbers:
+        return of_words
+    strongest = max(of_numbers.values())
+    tied = [column for column, strength in of_numbers.items() if strength == strongest]
+    return tied if strongest == (True, 3) else tied[:1]
+
+
+def _are_more_names(known: list[str], cells: list[str]) -> bool:
+    """As in a table of pairs. A class that has an example photo of its name has no digit."""
+    return is_most(sum(any(map(str.isdigit, name)) for name in known), len(cells))
 
 
 def _are_ids(cells: list[str]) -> bool:
@@ -209,11 +229,15 @@ def _are_ids(cells: list[str]) -> bool:
 
 
 def _are_padded(numbers: list[str]) -> bool:
-    return any(len(number) > 1 and number[0] == "0" for number in numbers)
+    return any(number.isdigit() and number[0] == "0" and number != "0" for number in numbers)
 
 
-def _are_long_ids(title: str, numbers: list[str]) -> bool:
-    return _ends_in_id(title) and min(map(len, numbers)) >= _LONG_ID
+def _are_all_the_photos(numbers: list[str], lines: int, finder: Finder) -> bool:
+    """`ProductId` names photos and `run_id` does not, which shows in how many rows there are."""
+    is_a_counter = not numbers or float(numbers[0]) <= 1
+    if is_a_counter and len(numbers) < _MANY_ROWS:
+        return False
+    return is_most(lines, finder.usual_series_size)
 
 
 def is_a_list_of_photos(path: str, finder: Finder) -> bool:
@@ -246,16 +270,22 @@ def _folder_column(
 def _split_column(
     values: dict[Column, list[str]], titles: dict[Column, str], of_splits: list[Column]
 ) -> Column | None:
+    truths = {c: [_TRUTHS.get(cell.lower()) for cell in cells] for c, cells in values.items()}
+    flags = [column for column in values if None not in truths[column]]
+    are_classes = any(not splits_in(titles.get(column, "")) for column in flags[1:])
     for column, cells in values.items():
-        words = set(words_of(titles.get(column, "")))
-        if words & SPLITTING or (column in of_splits and words & _SPLIT_HEADERS):
+        title = titles.get(column, "")
+        words = set(words_of(title))
+        if words & SPLITTING and words <= SPLITTING | {"data", "dataset", "name", "type"}:
             return column
-        if "is" in words and words & SPLITS.keys() and {*map(str.lower, cells)} <= _TRUE | _FALSE:
+        # Under another header, `valid` may be a status, but then no cell would say `train`.
+        says_train = any(cell.lower() in ("train", "training") for cell in cells)
+        if column in of_splits and (words & _SPLIT_HEADERS or says_train):
             return column
-    # Under another header, `valid` may be a status, but then no cell would say `train`.
-    return next((c for c in of_splits if "train" in map(split_of, values[c])), None)
-
-
-def _is_a_split(value: str) -> bool:
-    words = set(words_of(value))
-    return bool(splits_in(value)) and words <= KNOWN | {"public", "private"}
+        if column in flags and split_of(title):
+            # A column called `train` may say which photos show one.
+            is_mostly_true = is_most(truths[column].count(True), len(cells))
+            is_plausible = is_mostly_true == (split_of(title) == TRAIN) and not are_classes
+            if "is" in words or (is_generic(title) and is_plausible):
+                return column
+    return None

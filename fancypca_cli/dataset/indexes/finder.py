@@ -18,6 +18,7 @@ from ..twins import Looks
 from ..words import (
     PICTURE_SUFFIX,
     PICTURE_SUFFIXES,
+    TEST,
     TRAIN,
     are_in_other_splits,
     places_of,
@@ -147,7 +148,7 @@ class Finder:
             for match in sure
             if not match.needs_respelling
         }
-        split = splits_of_path(stem_of(index))
+        split = splits_of_path(self.splits.get(index, ""))
         folders = set(map(folder_of, taken))
         has_its_own_folder = any(split & splits_of_path(folder) for folder in folders)
 
@@ -165,7 +166,9 @@ class Finder:
                 true_folder = respell(reference.prefix)
                 prefix = spellings.get(folder, true_folder and f"{true_folder}/")
                 reference = reference._replace(prefix=prefix)
-            is_astray = has_its_own_folder and not reference.prefix
+            # Lists are often cut from the training folder, but Kaggle numbers test photos anew.
+            is_renumbered = is_number and TEST in split and suffix_of(index) == ".csv"
+            is_astray = (has_its_own_folder or is_renumbered) and not reference.prefix
             if is_astray and are_in_other_splits(split, splits_of_path(folder)):
                 if is_number:
                     continue
@@ -174,8 +177,6 @@ class Finder:
         return references
 
     def _match(self, name: Name, index: str) -> _Match | None:
-        if "://" in name.text:
-            return None
         written, home = _parse(name.text), folder_of(index)
         if written.suffix and not name.hint:
             for folder, spelling in self._folders_meant(written.folder, home):
@@ -240,13 +241,13 @@ class Finder:
         return match._replace(is_sure=is_sure, is_elsewhere=is_elsewhere)
 
     def _places(self, folder: str) -> frozenset[str]:
-        return places_of(folder) & self._pairing.places
+        return places_of(folder).intersection(self._pairing.places)
 
     def _nearest(self, id: str, name: Name, said: str, suffix: str, index: str) -> list[Cut]:
         """The series with that id that fit the name best, then its row, then the index."""
         home = folder_of(index)
         holders = self._stems.holders(id, places_of(join(said or home, name.hint)))
-        if holders.is_crowd and not holders.cuts and not said:
+        if holders.is_crowd and not said:
             raise BadFile(f"{name.text} could be any of many photos, since it has no folder")
         places = self._places("/".join(said.split("/")[-2:]))
         splits = splits_of_path(said or name.hint) or splits_of_path(home)
@@ -286,7 +287,14 @@ class Finder:
         return id
 
 
+def is_a_number(text: str) -> bool:
+    """pandas saves whole numbers as `17.0` once a column has had a gap."""
+    return text.removesuffix(".0").isdigit()
+
+
 def _parse(text: str) -> _Written:
     folder, slash, name = text.strip().replace("\\", "/").rpartition("/")
+    if is_a_number(name):
+        name = name.removesuffix(".0")
     cut = len(stem_of(name)) if suffix_of(name) in PICTURE_SUFFIXES else len(name)
     return _Written(folder + slash, name[:cut], name[cut:])

@@ -19,6 +19,7 @@ from ..words import (
     PICTURE_SUFFIX,
     SPLITTING,
     STRAY_SUFFIXES,
+    TEXT_DATA_SUFFIXES,
     are_in_other_splits,
     has_word,
     is_a_note,
@@ -34,7 +35,7 @@ from .columns import (
     is_remark,
     name_in,
 )
-from .finder import Finder, Name
+from .finder import Finder, Name, is_a_number
 from .rows import BYTE_ORDER_MARK, Column, JsonLines, Layout, Row, Spaced
 
 _NEVER_TABLES = STRAY_SUFFIXES | BINARY_DATA_SUFFIXES | {".xml", ".yaml", ".yml", ".md", ".svg"}
@@ -92,7 +93,7 @@ class Table(Index):
             for cell, spellings in names.items():
                 old = cell.name.text
                 new = spellings.get(number) or next(iter(spellings.values()), old)
-                if new != old:
+                if new != old and not (is_a_number(old) and new.isdigit()):
                     parts[cell.position] = self.style.respell(parts[cell.position], old, new)
             copies.append("".join(parts))
         return copies
@@ -117,7 +118,7 @@ class Table(Index):
         return [
             _Cell(column, position, Name(name_in(value), hint))
             for column, position, value in named
-            if self.columns.numbers_are_names or not value.isdigit()
+            if "://" not in value and (self.columns.numbers_are_names or not is_a_number(value))
         ]
 
     def is_entry(self, row: Row) -> bool:
@@ -127,11 +128,14 @@ class Table(Index):
         names = (cell.name for cell in cells if cell.column in self.photo_columns)
         return any(name in self.references or name in self.missing for name in names)
 
-    def split_of(self, row: Row) -> str | None:
+    def take_split(self, row: Row) -> str | None:
+        """Return the row's split, and note a value that is not known."""
         if self.columns.split is None:
             return None
-        values = self.values(row, [self.columns.split])
-        return next((self.columns.split_in(value) for _, _, value in values), None)
+        for _, _, value in self.values(row, [self.columns.split]):
+            self.hides_a_split |= not self.columns.knows_split(value)
+            return self.columns.split_in(value)
+        return None
 
 
 def may_be_a_table(path: str) -> bool:
@@ -141,7 +145,9 @@ def may_be_a_table(path: str) -> bool:
 def read(path: str, finder: Finder) -> Index | None:
     """A file is a stray one until its columns name photos; only then are its faults errors."""
     try:
-        if b"\0" in finder.source.read_start(path, 4096):
+        if suffix_of(path) not in TEXT_DATA_SUFFIXES and b"\0" in finder.source.read_start(
+            path, 4096
+        ):
             return None
         text = _text_of(finder.source.read_index(path))
         if not (style := choose_layout(path, text, finder)):
@@ -157,9 +163,8 @@ def read(path: str, finder: Finder) -> Index | None:
         return None
     if isinstance(style, JsonLines):
         style.check(text)
-    is_about_splits = has_word(stem_of(path), SPLITTING) or columns.split is not None
-    table.hides_a_split = is_about_splits and not (table.training or table.held_out)
-    table.hides_a_split &= table.names_photos
+    if has_word(stem_of(path), SPLITTING) and table.names_photos:
+        table.hides_a_split |= not (table.training or table.held_out)
     return table
 
 
@@ -185,7 +190,7 @@ def _take_folders(table: Table, text: str, finder: Finder) -> None:
     table.columns.pictures, table.columns.labels = [], []
     assert table.columns.folders is not None
     for row in table.body(text):
-        split = table.split_of(row) or _split_of_rows(table, finder)
+        split = table.take_split(row) or _split_of_rows(table, finder)
         for _, _, name in table.values(row, [table.columns.folders]):
             for folder in finder.folders_named(name):
                 if not are_in_other_splits(splits_of_path(split or ""), splits_of_path(folder)):
@@ -237,7 +242,7 @@ def _find_files(table: Table, names: dict[Column, dict[Name, None]], finder: Fin
     all_have_digits = all(any(map(str.isdigit, name)) for name in found)
     all_have_suffixes = all(map(has_picture_suffix, found))
     for name in pictures:
-        if name in table.references or "://" in name.text:
+        if name in table.references or name.text.lower() in ("total", "sum", "mean"):
             continue
         is_alike = all(character.isalnum() or character in marks for character in name.text)
         is_alike &= any(map(str.isdigit, name.text)) or not all_have_digits
@@ -280,7 +285,7 @@ def _files_in(table: Table, row: Row) -> dict[Column, str]:
 
 
 def _take_row(table: Table, row: Row, finder: Finder) -> None:
-    split = table.split_of(row) or _split_of_rows(table, finder)
+    split = table.take_split(row) or _split_of_rows(table, finder)
     cells = [cell for cell in table.cells(row) if cell.name in table.references]
     photos: list[str] = []
     for cell in cells:
@@ -308,7 +313,7 @@ def _is_a_table(table: Table, other_rows: int, finder: Finder) -> bool:
     if is_a_list_of_photos(table.path, finder) and not table.entries + other_rows:
         return True
     is_expected = table.path in finder.splits or is_a_list_of_photos(table.path, finder)
-    if not table.names_photos and not (is_expected or table.layout == "Hugging Face"):
+    if not table.names_photos and not (is_expected or stem_of(table.path) == "metadata"):
         return False
     if table.entries == 1 and isinstance(table.style, Spaced) and not is_expected:
         return False  # one sentence about one photo

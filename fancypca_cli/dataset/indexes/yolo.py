@@ -57,8 +57,9 @@ class DatasetYaml(Index):
         if key == TRAIN:
             self.trained_on.append(place)
         # A `val` that only repeats `train` is what --val-fraction is there to mend.
-        if key == TRAIN or not (finder.makes_splits and place in self.trained_on):
-            self._add_place(place, split_of(key) or TRAIN, finder)
+        if key != TRAIN and finder.makes_splits and place in self.trained_on:
+            return self.node_for(join(VAL, place))
+        self._add_place(place, split_of(key) or TRAIN, finder)
         return self.node_for(place)
 
     def _add_place(self, place: str, split: str, finder: Finder) -> None:
