@@ -54,6 +54,12 @@ class FilesFailed(FancyPCAError):
         )
 
 
+def may_be_damaged(path: str, suspicion: str) -> str:
+    return (
+        f"{path} may be damaged: its decoder found {suspicion}, as it does in some sound files too"
+    )
+
+
 def cause_of(error: BaseException) -> str:
     """Say what went wrong in a few words, without the path that OSError repeats."""
     if isinstance(error, OSError) and error.strerror:

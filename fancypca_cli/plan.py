@@ -1,7 +1,6 @@
-"""What OUT should hold, and how that differs from what it does. Nothing here touches the disk."""
+"""What OUT should hold, as one small job for each source. Nothing here touches the disk."""
 
-import math
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
@@ -17,8 +16,6 @@ from .dataset.validation import classes_of
 from .dataset.words import PICTURE_SUFFIXES, TRAIN, VAL
 from .errors import FancyPCAError
 from .options import FORMAT_SUFFIXES, AugmentOptions
-from .output.folder import Entry
-from .output.rows import Row
 from .pca.draws import Triple, digest, draw_alpha
 
 
@@ -56,17 +53,6 @@ class Job(NamedTuple):
 
     def only(self, copies: Container[int]) -> "Job":
         return self._replace(outputs={name: n for name, n in self.outputs.items() if n in copies})
-
-
-class Verdict(NamedTuple):
-    """How a job's files in OUT differ from the plan."""
-
-    to_write: tuple[int, ...]
-    has_files: bool
-    has_stale: bool
-    has_vanished: bool  # recorded files that are no longer there
-    needs_overwrite: str | None  # the reason
-    foreign: list[str]  # names that are taken by files which this source has no record of
 
 
 class Plan:
@@ -206,56 +192,7 @@ def check_names(plan: Plan, disk_ignores_case: Callable[[], bool]) -> None:
                     )
 
 
-class Observed(NamedTuple):
-    """What a job's source and its files in OUT are like now."""
-
-    sha256: str | None  # None if it was not needed
-    entries: dict[str, Entry]  # for every planned or recorded name
-    differing: Container[str] = ()  # files whose bytes are not what they should be
-    source_is_gone: bool = False
-
-
-def reconcile(job: Job, known: dict[str, Row], now: Observed, options: AugmentOptions) -> Verdict:
-    ours = Entry.LINK if job.kind is Kind.LINK else Entry.FILE
-    to_write, foreign, reason = [], [], None
-    for name, copy in job.outputs.items():
-        row, entry = known.get(name), now.entries[name]
-        if entry is not Entry.NOTHING and (row is None or entry is not ours):
-            foreign.append(name)
-        elif row and entry is ours and "sha256" in row:  # else it is missing, or was in flight
-            if not (why := _difference(job, copy, row, now, options)):
-                continue
-            if job.kind in (Kind.PHOTO, Kind.PICTURE):
-                reason = f"{job.source} {why}, so {name} would be replaced"
-        to_write.append(copy)
-
-    present = {name: row for name, row in known.items() if now.entries[name] is not Entry.NOTHING}
-    if stale := stale_names(job, present, now.source_is_gone):
-        is_fewer = job.outputs and known.keys() >= job.outputs.keys()
-        why = (
-            "gets fewer copies than before" if is_fewer else "has another role or name than before"
-        )
-        why = "no longer exists" if now.source_is_gone else why
-        reason = f"{job.source} {why}, so {stale[-1]} would be removed"
-    has_vanished = len(present) < len(known)
-    return Verdict(tuple(to_write), bool(present), bool(stale), has_vanished, reason, foreign)
-
-
-def _difference(
-    job: Job, copy: int, row: Row, now: Observed, options: AugmentOptions
-) -> str | None:
-    if row["sha256"] != now.sha256 or row["output"] in now.differing:
-        return "has changed"
-    if ("alpha" in row) != (job.kind is Kind.PHOTO and copy > 0):
-        return "was a photo and is now a mask, or the reverse"
-    if row.get("outdated"):
-        return "was copied with other settings"
-    if "alpha" in row and not math.isclose(row["alpha"][0], job.alpha(copy, options)[0]):
-        return "now shares its draw with other photos than before"
-    return None
-
-
-def stale_names(job: Job, known: dict[str, Row], source_is_gone: bool = True) -> list[str]:
+def stale_names(job: Job, known: Iterable[str], source_is_gone: bool = True) -> list[str]:
     """A source that is merely left out or out of reach keeps its copies."""
     if job.kind is Kind.UNSELECTED or (job.kind is Kind.UNLISTED and not source_is_gone):
         return []

@@ -9,7 +9,7 @@ Advance = Callable[[int], object]
 
 @contextmanager
 def progress_bar(wanted: bool, stage: str, total: int | None = None) -> Iterator[Advance]:
-    if not (wanted and sys.stderr.isatty()):
+    if not (wanted and sys.stderr and sys.stderr.isatty()):
         yield lambda count: None
         return
 

@@ -147,7 +147,7 @@ def test_one_image_with_its_label(photos, out):
 
 
 def test_what_is_passed_over(source, out):
-    passed = [".hidden.jpg", ".git/a.jpg", "__MACOSX/a.jpg", "earlier/a.jpg"]
+    passed = [".hidden.jpg", ".git/a.jpg", "__MACOSX/a.jpg", "earlier/a_pca1.jpg"]
     build(
         source, dict.fromkeys(["a.JPEG", *passed], JPEG), {"earlier/fancypca-unfinished.jsonl": ""}
     )

@@ -234,6 +234,28 @@ def test_a_stop_gives_up_the_names_that_it_did_not_write(tmp_path, out):
     assert "in the way" in run_augment(small, out, "-n", 20_000, code=2).stderr
 
 
+def test_a_file_that_appears_during_a_run_is_never_replaced(source, out):
+    with start_writing(source, out) as process:
+        os.killpg(process.pid, signal.SIGSTOP)
+        build(out, {"c2/98_pca4.png": "mine"})
+        os.killpg(process.pid, signal.SIGCONT)
+        assert (process.wait(), "98_pca4.png is in the way" in process.stderr.read()) == (2, True)
+    assert "in the way" in run_augment(source, out, *OPTIONS, "--overwrite", code=2).stderr
+    assert (out / "c2" / "98_pca4.png").read_text() == "mine"
+
+
+def test_a_name_that_was_in_flight_at_a_kill_is_not_ours_for_that(tmp_path, out):
+    small = build(tmp_path / "small", "a.png")
+    with start(*augmenting(small, out, "-n", 20_000)) as process:
+        wait_until((out / "a_pca2.png").exists)
+        process.kill()
+    build(out, {"a_pca1.png": "mine", "a_pca20000.png": "mine"})
+    assert "in the way" in run_augment(small, out, "--overwrite", code=2).stderr
+    (out / "a_pca1.png").unlink()
+    run_augment(small, out, "--overwrite")
+    assert sorted(os.listdir(out)) == ["a_pca1.png", "a_pca20000.png", MANIFEST]
+
+
 def test_a_source_that_goes_bad_after_a_kill_keeps_its_copies(tmp_path, out):
     small = build(tmp_path / "small", "a.png", "b.png")
     run_augment(small, out, "-n", 2000)

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import zlib
 
 import pytest
 from helpers import (
@@ -49,11 +50,23 @@ def test_manifest(photos, done, tmp_path):
     assert settings["stats"]["eigenvalues"] == [0.2175, 0.0188, 0.0045]
     assert str(tmp_path) not in text
     listed = rows(done)
-    assert list(listed[0]) == ["output", "source", "sha256", "copy", "alpha", "shift", "route"]
+    assert list(listed[0]) == [
+        "output",
+        "source",
+        "sha256",
+        "copy",
+        "size",
+        "crc32",
+        "alpha",
+        "shift",
+        "route",
+    ]
     assert listed == sorted(listed, key=lambda row: (row["source"], row["copy"]))
     assert {row["output"] for row in listed} == names(done)
     for row in listed:
         assert row["sha256"] == hashlib.sha256((photos / row["source"]).read_bytes()).hexdigest()
+        data = (done / row["output"]).read_bytes()
+        assert (row["size"], int(row["crc32"], 16)) == (len(data), zlib.crc32(data))
     assert sorted(os.listdir(done)) == ["cat", "dog", MANIFEST]
 
 
@@ -90,9 +103,6 @@ def test_a_rerun_adds_only_what_is_missing_even_after_a_move(photos, done, tmp_p
 
 
 def test_labels_are_refreshed(photos, done):
-    (done / "cat" / "a_pca1.txt").write_text("edited")
-    run_augment(photos, done, "-n", 2)
-    assert (done / "cat" / "a_pca1.txt").read_text() == "a cat"
     build(photos, {"cat/a.txt": "a black cat"})
     run_augment(photos, done, "-n", 2)
     check_equals_a_fresh_run(photos, done, "-n", 2)
@@ -221,7 +231,7 @@ def test_a_link_in_out_is_never_followed(photos, done, tmp_path, name):
         "junk",
         "[]",
         '{"source": 3}',
-        '{"format": "fancypca-manifest", "version": 2, "settings": {}}',
+        '{"format": "fancypca-manifest", "version": 3, "settings": {}}',
     ],
 )
 def test_a_damaged_manifest_is_refused_by_line(photos, done, line):
@@ -244,7 +254,10 @@ def test_a_version_1_folder_is_still_known(source, out):
         "Wrote nothing"
         in run_augment(released / "source-1", out, "-s", released / "stats-1.json").stderr
     )
-    assert tree(out) == tree(released / "out-1")
+    assert tree(out) | {MANIFEST: None} == tree(released / "out-1") | {MANIFEST: None}
+    for old, new in zip(rows(released / "out-1"), rows(out), strict=True):
+        assert old.items() < new.items()
+        assert new["size"] == (out / new["output"]).stat().st_size
 
 
 def test_a_picture_whose_role_changes_is_written_again(source, out):

@@ -7,7 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 from cluster import dask_cluster
@@ -27,6 +27,8 @@ from helpers import (
 )
 
 from fancypca_cli import fit
+from fancypca_cli.workers.batches import Batch
+from fancypca_cli.workers.cluster import Cluster
 from fancypca_cli.workers.cpus import usable_cpus
 
 
@@ -65,11 +67,11 @@ def test_pool(dataset, alone, out, tmp_path, method):
     ) == alone
 
 
-def test_a_script_without_a_main_guard_is_told_so(dataset, tmp_path):
+def test_a_script_needs_no_main_guard(dataset, alone, tmp_path):
     script = "import multiprocessing as m, fancypca_cli; m.set_start_method('spawn', True)\n"
-    build(tmp_path, {"script.py": f"{script}fancypca_cli.fit('{dataset}', workers=2)"})
-    done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
-    assert "the workers could not start" in done.stderr.splitlines()[-1]
+    script += f"print(fancypca_cli.fit('{dataset}', workers=2).to_json(), end='')"
+    build(tmp_path, {"script.py": script})
+    assert subprocess.check_output([sys.executable, tmp_path / "script.py"], text=True) == alone[0]
 
 
 @pytest.mark.parametrize(
@@ -165,7 +167,7 @@ def test_merge_refuses(photos, tmp_path, command, message):
 
 
 def test_dask_even_when_a_worker_is_killed(dataset, alone, out, tmp_path):
-    with dask_cluster(tmp_path, 2) as (address, workers):
+    with dask_cluster(tmp_path, 2) as (address, cluster):
         run_augment(dataset, out, "-n", 3, "--scheduler", address)
         assert (run("fit", dataset, "-o", "-", "--scheduler", address).stdout, tree(out)) == alone
 
@@ -179,7 +181,7 @@ def test_dask_even_when_a_worker_is_killed(dataset, alone, out, tmp_path):
                     return (tmp_path / "rough" / JOURNAL).stat().st_size > 50_000
 
             wait_until(is_under_way)
-            workers[0].send_signal(signal.SIGKILL)
+            cluster.workers[0].send_signal(signal.SIGKILL)
             assert job.poll() is None
             assert job.wait() == 0
     assert tree(tmp_path / "rough") == tree(tmp_path / "calm")
@@ -225,9 +227,33 @@ def test_dask_workers_stop_with_their_client(source, out, tmp_path):
 def test_a_cluster_that_loses_all_its_workers(source, out, tmp_path):
     save(source / "a.png", photo(size=(300, 300)))
     with (
-        dask_cluster(tmp_path, 1) as (address, [worker]),
+        dask_cluster(tmp_path, 1) as (address, cluster),
         start(*augmenting(source, out, "-n", 3000, "--scheduler", address)) as job,
     ):
         wait_until((out / "a_pca1.png").exists)
-        worker.kill()
+        cluster.workers[0].kill()
         assert (job.wait(), job.stderr.read().count("\n")) == (2, 1)
+
+
+def test_a_scheduler_that_dies(dataset, out, tmp_path):
+    with (
+        dask_cluster(tmp_path, 1) as (address, cluster),
+        start(*augmenting(dataset, out, "-n", 300, "--scheduler", address)) as job,
+    ):
+        wait_until((out / "images").exists)
+        cluster.scheduler.kill()
+        assert job.wait() == 2
+        assert job.stderr.read() == "error: lost the Dask scheduler; run again to go on\n"
+
+
+def test_workers_that_join_later_get_work(tmp_path):
+    with dask_cluster(tmp_path, 1) as (address, cluster), closing(Cluster(address, [])) as executor:
+        before = executor.capacity
+        cluster.add_worker()
+
+        def has_grown():
+            executor.submit(Batch(abs, [-1]))
+            assert executor.collect()[1].results == [1]
+            return executor.capacity == 2 * before
+
+        wait_until(has_grown)

@@ -7,7 +7,8 @@ from helpers import encoded, ffmpeg_frames, photo, read, rms
 from PIL import Image, JpegImagePlugin
 
 from fancypca_cli.errors import BadFile
-from fancypca_cli.images.copier import Wanted, make_copies
+from fancypca_cli.images.copier import make_copies
+from fancypca_cli.images.formats.base import Wanted
 from fancypca_cli.images.jpeg.huffman import Declined
 from fancypca_cli.images.jpeg.splice import Splicer
 from fancypca_cli.images.opening import EncodedImage
@@ -52,7 +53,7 @@ def test_a_splice_moves_every_stored_value_by_the_shift(kind):
             # Multiples of 6 levels are whole steps of every quantiser, and need no rounding.
             shift = tuple((6.0 * rng.integers(-2, 3, 3)).tolist())
             try:
-                chunks, taken = Splicer(data).splice(shift)
+                chunks, taken = Splicer(data, data[:20]).splice(shift)
             except Declined:
                 continue
             copy, spliced = b"".join(chunks), spliced + 1
@@ -73,8 +74,8 @@ def test_shifting_back_restores_the_file_byte_for_byte(kind):
     for _ in range(1000):
         data, shift = random_jpeg(rng, kind), rng.normal(0, 20, 3).tolist()
         try:
-            chunks, taken = Splicer(data).splice(shift)
-            chunks, _ = Splicer(b"".join(chunks)).splice([-level for level in taken])
+            chunks, taken = Splicer(data, data[:20]).splice(shift)
+            chunks, _ = Splicer(b"".join(chunks), data[:20]).splice([-level for level in taken])
         except Declined:
             continue
         assert b"".join(chunks) == data

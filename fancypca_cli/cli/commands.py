@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, BinaryIO
+from typing import Any
 
 import click
 
 from .. import __version__
 from ..errors import BadFile, FancyPCAError
+from ..files import open_input
 from ..options import (
     FORMAT_SUFFIXES,
     METHODS,
@@ -27,21 +28,22 @@ DEFAULT_STATS = "stats.json"
 def _shard(context: click.Context, parameter: click.Parameter, text: str | None) -> Shard | None:
     if text is None:
         return None
-    if not (match := re.fullmatch(r"(\d+)/(\d+)", text)):
+    if not (match := re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)):
         raise click.BadParameter(f"expected I/N, such as 1/4, not {text!r}.")
     return Shard(int(match[1]), int(match[2]))
 
 
-def _file_list(context: click.Context, parameter: click.Parameter, file: BinaryIO | None) -> Any:
-    if file is None:
+def _file_list(context: click.Context, parameter: click.Parameter, path: str | None) -> Any:
+    if path is None:
         return None
     from ..dataset.selection import read_file_list
 
-    context.meta["list"] = file.name
+    context.meta["list"] = path
     try:
-        return read_file_list(file)
+        with open_input(path) as file:
+            return read_file_list(file)
     except BadFile as error:
-        raise FancyPCAError(f"--files-from {file.name}: {error}") from error
+        raise FancyPCAError(f"--files-from {path}: {error}") from error
 
 
 def _option(*names: str, help: str, **attributes: Any) -> Callable[[Any], Any]:
@@ -73,7 +75,6 @@ _SHARED_OPTIONS = [
     _globs("--exclude", "Leave out matching files and folders."),
     _option(
         "--files-from",
-        type=click.File("rb"),
         callback=_file_list,
         metavar="FILE",
         help="Take only the images listed here, by lines or NULs; - for stdin.",
@@ -191,11 +192,11 @@ def augment(
     from ..jobs.augment import run_augment
 
     settings = AugmentOptions(progress=not quiet, **options)
-    if stats == "-" and click.get_current_context().meta.get("list") == "<stdin>":
+    if stats == "-" and click.get_current_context().meta.get("list") == "-":
         raise FancyPCAError("--stats and --files-from cannot both read stdin; give one a file")
     summary = run_augment(source, output, stats, settings)
     if summary.folders and not as_json:
-        click.echo(messages.folder_table(summary.folders))
+        messages.emit(messages.folder_table(summary.folders))
     messages.report(summary, messages.augment_lines(summary, output), as_json, quiet)
     return SOME_FILES_FAILED if summary.failures and not settings.skip_bad else 0
 
@@ -245,7 +246,7 @@ def show(stats: str, form: str, bgr: bool) -> int:
     """
     from ..jobs import show as job
 
-    click.echo((job.as_numpy if form == "numpy" else job.as_table)(stats, bgr))
+    messages.emit((job.as_numpy if form == "numpy" else job.as_table)(stats, bgr))
     return 0
 
 

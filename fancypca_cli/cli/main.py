@@ -26,11 +26,19 @@ def _stop(number: int, frame: FrameType | None) -> NoReturn:
     raise _Stopped(number)
 
 
+def _fill_closed_streams() -> None:
+    """Or else a file in OUT would get one of their numbers, and a codec's complaints with it."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
+
+
 def main() -> NoReturn:
     if sys.getfilesystemencoding() != "utf-8":  # or names would not match those in indexes
         os.execv(
             sys.executable, [sys.executable, "-X", "utf8", "-m", "fancypca_cli", *sys.argv[1:]]
         )
+    _fill_closed_streams()
     # There is a worker on every CPU already, and idle BLAS threads slow the start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # imports and indexes make many objects, and almost no cycles

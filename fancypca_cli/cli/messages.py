@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 import click
 
-from ..errors import Failure
+from ..errors import Failure, FancyPCAError, cause_of
 
 if TYPE_CHECKING:
     from ..dataset.overview import FolderRole, Overview
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from ..jobs.fit import FitSummary
     from ..pca.stats import Stats
 
+_NAMES_SHOWN = 10
 # Control codes, the marks that reorder text, and bytes of a name that are not UTF-8.
 _UNPRINTABLE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -28,7 +31,27 @@ def printable(text: str) -> str:
 
 
 def say(line: str) -> None:
-    click.echo(printable(line), err=True)
+    """A job does not fail because nobody can be told about it."""
+    try:
+        click.echo(printable(line), err=True)
+    except OSError:
+        _discard(2)
+
+
+def emit(data: str) -> None:
+    """What goes to stdout is the job's result, so the job fails without it."""
+    if sys.stdout is None:
+        raise FancyPCAError("cannot write to stdout: it is closed")
+    try:
+        click.echo(data, nl=not data.endswith("\n"))
+    except OSError as error:
+        _discard(1)
+        raise FancyPCAError(f"cannot write to stdout: {cause_of(error)}") from error
+
+
+def _discard(descriptor: int) -> None:
+    """Or else Python would try the same bytes again as it exits, and change the exit code."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def say_failures(failures: Iterable[Failure]) -> None:
@@ -43,7 +66,7 @@ def count(number: int, noun: str) -> str:
 
 def write_stats(stats: Stats, output: str) -> None:
     if output == "-":
-        click.echo(stats.to_json(), nl=False)
+        emit(stats.to_json())
     else:
         stats.save(output)
 
@@ -57,7 +80,7 @@ def report(
         for key in ("failures", "folders"):
             if document.get(key):
                 document[key] = [row._asdict() for row in document[key]]
-        click.echo(json.dumps(document))
+        emit(json.dumps(document))
     elif not quiet:
         for line in lines:
             say(line)
@@ -103,6 +126,10 @@ def augment_lines(summary: AugmentSummary, output: str) -> Iterator[str]:
     if summary.repeats:
         parts.append(f"{count(summary.repeats, 'copy')} the same as the source or another copy")
     yield "; ".join(parts) + "."
+    if summary.edited:
+        shown, rest = summary.edited[:_NAMES_SHOWN], summary.edited[_NAMES_SHOWN:]
+        more = f", and {len(rest):,} more" if rest else ""
+        yield f"Edited in {output}, and left alone: {', '.join(shown)}{more}."
     for loss, photo_count in summary.losses.items():
         yield f"{count(photo_count, 'photo')} {loss}, to fit the format."
     if dataset.absent_entries:

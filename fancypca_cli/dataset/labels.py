@@ -9,12 +9,16 @@ from xml.parsers import expat
 
 from ..errors import BadFile
 from ..files import encode_text, parse_json
-from ..images.opening import SUFFIXES
+from ..images.formats import SUFFIXES
 from .paths import name_of, stem_of, suffix_of
 
 Template = Callable[[str], bytes]  # from the name of a copy of the photo to that copy's label
 
 _XML_NAME = re.compile(rb"<(filename|path)>(<!\[CDATA\[[^<]*\]\]>|[^<]*)</\1>")
+
+
+def keeps_its_bytes(label: str) -> bool:
+    return suffix_of(label) not in (".xml", ".json", ".yaml", ".yml")
 
 
 def label_template(label: str, data: bytes, photo: str) -> Template:

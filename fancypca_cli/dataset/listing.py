@@ -1,6 +1,7 @@
 """Walk SOURCE."""
 
 import os
+import re
 import sys
 from bisect import bisect_left
 from collections import defaultdict
@@ -11,10 +12,20 @@ from functools import cached_property
 from itertools import chain
 
 from ..errors import Failure, FancyPCAError, cause_of
-from ..images.opening import SUFFIXES
-from ..own_files import DEFAULT_PREVIEW, is_preview, marks_output
+from ..images.formats import SUFFIXES
+from ..own_files import DEFAULT_PREVIEW, is_preview, listed_outputs, marks_output
 from ..progress import Advance
-from .paths import by_suffix, folder_of, is_within, join, stem_of, suffix_of, upwards, with_parents
+from .paths import (
+    by_suffix,
+    folder_of,
+    is_within,
+    join,
+    name_of,
+    stem_of,
+    suffix_of,
+    upwards,
+    with_parents,
+)
 
 
 @dataclass
@@ -76,13 +87,36 @@ class Listing:
         return targets
 
 
+class _Outputs:
+    """The files that earlier runs wrote inside SOURCE. The user's own may lie among them."""
+
+    def __init__(self) -> None:
+        self._paths: set[str] = set()
+        self._without_a_record: list[str] = []  # folders, in which the names have to do
+
+    def add(self, root: str, folder: str, records: list[str]) -> None:
+        for record in records:
+            names = listed_outputs(f"{root}/{folder}/{record}")
+            if names is None:
+                self._without_a_record.append(folder)
+            else:
+                self._paths.update(f"{folder}/{name}" for name in names)
+
+    def without(self, folder: str, paths: list[str]) -> list[str]:
+        if any(is_within(folder, top) for top in self._without_a_record):
+            paths = [path for path in paths if not re.search(r"_pca\d", name_of(path))]
+        if not self._paths:
+            return paths
+        return [path for path in paths if path not in self._paths]
+
+
 def list_tree(path: str, advance: Advance) -> Listing:
     listing = Listing(path, trees={"": os.path.realpath(path)})
-    pending = [""]
+    pending, outputs = [""], _Outputs()
     while pending:
         folder = pending.pop()
         try:
-            pending += _list_folder(listing, folder, advance)
+            pending += _list_folder(listing, folder, outputs, advance)
         except OSError as error:
             if not folder:
                 raise FancyPCAError(f"{path}: {cause_of(error)}") from error
@@ -106,19 +140,18 @@ def list_one(root: str, name: str) -> Listing:
     return Listing(root, [name], labels, [[name]], trees={"": os.path.realpath(f"{root}/{name}")})
 
 
-def _list_folder(listing: Listing, folder: str, advance: Advance) -> list[str]:
+def _list_folder(listing: Listing, folder: str, outputs: _Outputs, advance: Advance) -> list[str]:
     """Add the folder's files to the listing, and return its subfolders."""
     prefix = f"{folder}/" if folder else ""
-    files, subfolders, links = [], [], []
+    files, subfolders, links, records = [], [], [], []
     with os.scandir(f"{listing.root}/{folder}") as entries:
         for count, entry in enumerate(entries, 1):
             name = entry.name
             if count % 10_000 == 0:
                 advance(10_000)
             if name[0] in "._f":  # one cheap test in front of three
-                if marks_output(name) and folder:
-                    listing.output_folders += 1
-                    return []
+                if marks_output(name) and folder and entry.is_file(follow_symlinks=False):
+                    records.append(name)
                 if _is_hidden(name) or marks_output(name):
                     continue
             if entry.is_file(follow_symlinks=False):
@@ -130,6 +163,10 @@ def _list_folder(listing: Listing, folder: str, advance: Advance) -> list[str]:
             elif os.path.isfile(entry) or not os.path.exists(entry):  # a dead link fails by name
                 files.append(prefix + name)
     advance(len(files) % 10_000)
+    if records:
+        listing.output_folders += 1
+        outputs.add(listing.root, folder, records)
+    files, links = outputs.without(folder, files), outputs.without(folder, links)
     if not folder and DEFAULT_PREVIEW in files and is_preview(f"{listing.root}/{DEFAULT_PREVIEW}"):
         files.remove(DEFAULT_PREVIEW)
     for suffix, group in by_suffix(sorted(files)).items():

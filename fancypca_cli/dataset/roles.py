@@ -185,6 +185,10 @@ class _Roles:
     def finish(self) -> None:
         dataset, listing = self._dataset, self._listing
         doubt_unpaired_masks(dataset, self._unpaired_masks)
+        for group in listing.groups:
+            if suffix_of(group[0]) in (".tif", ".tiff"):  # readers know OME by the whole `.ome.tif`
+                for path in (path for path in group if stem_of(path).lower().endswith(".ome")):
+                    dataset.endings.setdefault(path, len(".ome"))
         dataset.endings = number_positions([*self._links, *self._scenes], dataset.endings)
 
         no_photos = dataset.masks.keys() | dataset.carried.keys()

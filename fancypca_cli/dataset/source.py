@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from ..errors import BadFile, FancyPCAError, cause_of
 from ..files import MEGABYTE, StrPath, read_file, refuse_url
-from ..images.opening import RAW_SUFFIXES, EncodedImage
+from ..images.formats import RAW_SUFFIXES
+from ..images.opening import EncodedImage
 from ..progress import Advance
 from .listing import Listing, list_one, list_tree
 from .paths import suffix_of
@@ -71,6 +72,13 @@ class Source(NamedTuple):
             return os.path.getsize(self._on_disk(path))
         except OSError:
             return 0
+
+    def mode(self, path: str) -> int:
+        """A copy is no more readable than its source."""
+        try:
+            return os.stat(self._on_disk(path)).st_mode & 0o666
+        except OSError as error:
+            raise BadFile(cause_of(error)) from error
 
     def is_gone(self, path: str) -> bool:
         """Behind a dead link or an unreadable folder, a file may well still exist."""

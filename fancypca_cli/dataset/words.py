@@ -4,7 +4,7 @@ import re
 from collections.abc import Set
 from functools import lru_cache
 
-from ..images.opening import SUFFIXES
+from ..images.formats import SUFFIXES
 from .paths import stem_of, suffix_of
 
 

@@ -1,70 +1,77 @@
 """Read a source once, then make any number of colour-shifted copies of it."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, Protocol
 
 from ..pca.draws import Triple
 from ..pca.shift import nearest_step
-from . import palette
-from .decode import frames_of, stored_frames
-from .encode import Encoder
-from .jpeg.routes import JpegSource
-from .opening import JPEG_SIGNATURE, EncodedImage
+from .formats import format_named, open_image
+from .formats.base import Copier, ImageFormat, Wanted
+from .opening import EncodedImage
 from .picture import Copy, Frame
 
 _REUSED_BYTES = 8_000_000
 
-
-class Wanted(NamedTuple):
-    """What the copies of a source are to be like."""
-
-    format: str | None  # as Pillow names it; None for the source's own
-    quality: int | None
-    grey_shifts: bool
-
-
-class _Source(Protocol):
-    def copy(self, shift: Triple) -> Copy: ...
+FLATTENED = "flattened on white"
+FIRST_FRAME = "cut to the first frame"
+EIGHT_BITS = "reduced to 8 bits"
+NO_EXTRAS = "left without a fourth band, a mask or a no-data value"
 
 
 def make_copies(encoded: EncodedImage, shifts: Iterable[Triple], wanted: Wanted) -> Iterator[Copy]:
     """Yield `clip(source + shift)` as a file, for each shift in 8-bit levels."""
     with encoded.decoding():
-        source = _open_source(encoded, wanted)
-        for shift in shifts:
-            yield source.copy(shift)
+        source = open_image(encoded)
+        target = format_named(wanted.format) if wanted.format else type(source)
+        copy = source.shortcut(wanted) if target is type(source) else None
+        yield from map(copy or _pixel_copier(source, target, wanted), shifts)
 
 
-def _open_source(encoded: EncodedImage, wanted: Wanted) -> _Source:
-    data = encoded.data
-    if data.startswith(JPEG_SIGNATURE) and wanted.format in (None, "JPEG") and not wanted.quality:
-        return JpegSource(encoded, wanted.grey_shifts)
+def _pixel_copier(source: ImageFormat, target: type[ImageFormat], wanted: Wanted) -> Copier:
+    losses: tuple[str, ...] = ()
+    if target is type(source):
+        frames = list(source.stored_frames())
+    else:
+        frames, losses = _fit_to(target, list(source.frames()), source.has_pages)
 
-    image = encoded.open()
-    assert image.format
-    target = wanted.format or image.format
-    if target == image.format and (tables := palette.find_tables(target, data)):
-        for _ in frames_of(image, data):  # a damaged file must fail, though no pixel is needed
-            pass
-        return palette.PaletteSource(data, tables)
+    metadata, was_grey = source.metadata(), frames[0].is_grey
+    is_mixed = not target.has_pages and len({frame.is_grey for frame in frames}) > 1
+    if not (wanted.grey_shifts and target.holds_grey) or is_mixed:
+        frames = [frame.in_colour() for frame in frames]
+    if source.is_cmyk or frames[0].is_grey != was_grey:
+        metadata = metadata._replace(profile=b"")  # it describes other channels
+    write = target.writer(source, metadata, wanted.quality)
 
-    encoder = Encoder(image.format, target, wanted.quality, data)
-    is_apng = target == image.format == "PNG" and getattr(image, "is_animated", False)
-    frames = encoder.fit_to_format(list((stored_frames if is_apng else frames_of)(image, data)))
-    return _PixelSource(frames if wanted.grey_shifts else [f.in_colour() for f in frames], encoder)
+    made: dict[Triple, Copy] = {}  # small shifts often round to the same one
+    room = _REUSED_BYTES // sum(frame.pixels.nbytes for frame in frames)
+    finest = max((frame.pixels.dtype for frame in frames), key=lambda dtype: dtype.itemsize)
+
+    def copy(shift: Triple) -> Copy:
+        taken = nearest_step(shift, finest)
+        if not (result := made.get(taken)):
+            result = Copy(
+                write([frame.shifted(taken) for frame in frames]), taken, "pixels", losses
+            )
+            if len(made) < room:
+                made[taken] = result
+        return result
+
+    return copy
 
 
-class _PixelSource:
-    def __init__(self, frames: list[Frame], encoder: Encoder) -> None:
-        self._frames, self._encoder = frames, encoder
-        self._made: dict[Triple, Copy] = {}  # small shifts often round to the same one
-        self._room = _REUSED_BYTES // sum(frame.pixels.nbytes for frame in frames)
-
-    def copy(self, shift: Triple) -> Copy:
-        taken = nearest_step(shift, self._frames[0].pixels.dtype)
-        if not (made := self._made.get(taken)):
-            chunks = self._encoder.encode([frame.shifted(taken) for frame in self._frames])
-            made = Copy(chunks, taken, "pixels", self._encoder.losses)
-            if len(self._made) < self._room:
-                self._made[taken] = made
-        return made
+def _fit_to(
+    target: type[ImageFormat], frames: list[Frame], are_pages: bool
+) -> tuple[list[Frame], tuple[str, ...]]:
+    """Give up, once for all copies, what another format cannot hold, and say what that was."""
+    losses = []
+    if len(frames) > 1 and (are_pages or not target.holds_frames):
+        frames = frames[:1]
+        losses.append(FIRST_FRAME)
+    if frames[0].has_extras:
+        losses.append(NO_EXTRAS)
+    frames = [frame.without_palette() for frame in frames]
+    if not target.holds_16_bits and frames[0].pixels.itemsize > 1:
+        frames = [frame.in_8_bits() for frame in frames]
+        losses.append(EIGHT_BITS)
+    if not target.holds_alpha and frames[0].has_alpha and frames[0].pixels[..., -1].min() < 255:
+        losses.append(FLATTENED)
+    return frames, tuple(losses)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from .formats import webp
-from .opening import JPEG_SIGNATURE, EncodedImage
+from .formats import open_image
+from .opening import EncodedImage
 from .sample import rough_pixels
 
 _DECODED_SIZE = 512
@@ -32,7 +32,9 @@ class Look(NamedTuple):
 
 
 def look_of(image: EncodedImage) -> Look:
-    pixels = rough_pixels(image, _DECODED_SIZE).pixels
+    with image.decoding():
+        file = open_image(image)
+        pixels = rough_pixels(file, _DECODED_SIZE).pixels
     height, width, channels = pixels.shape
     rows = pixels[:: height // _ROWS_COUNTED + 1]
     colours = rows[..., : 3 if channels > 2 else 1].astype(np.int32)
@@ -46,17 +48,11 @@ def look_of(image: EncodedImage) -> Look:
         aspect=max(height, width) / min(height, width),
         changes=differs.sum() / max(differs.size, 1),
         is_grey=bool(spread <= _GREY_SPREAD),
-        is_lossy=_is_lossy(image.data),
+        is_lossy=file.is_lossy,
         is_deep=is_deep,
         has_few_levels=bool(np.count_nonzero(np.bincount(colours.ravel())) <= _FEW_LEVELS),
         thumbnail=_thumbnail(colours),
     )
-
-
-def _is_lossy(data: bytes) -> bool:
-    if data.startswith(b"RIFF"):
-        return webp.is_lossy(data)
-    return data.startswith(JPEG_SIGNATURE) or data[4:8] == b"ftyp"
 
 
 def _thumbnail(colours: NDArray[np.int32]) -> NDArray[np.float64]:

@@ -1,8 +1,8 @@
 """A decoded picture, and a finished copy of one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -22,40 +22,77 @@ class Copy(NamedTuple):
 
 @dataclass(frozen=True)
 class Frame:
-    """Stored pixels, uint8 or uint16, and Pillow's `info` about them.
-
-    With a `palette`, which is one row of colours, the pixels are indices into it.
-    """
+    """Stored pixels, uint8 or uint16. With a `palette`, one row of colours, they are indices."""
 
     pixels: Pixels
-    info: dict[Any, Any] = field(default_factory=dict)
+    duration: int = 0  # in milliseconds
     palette: Pixels | None = None
+    extra_band: Pixels | None = None  # such as infrared, which is neither a colour nor alpha
+    no_data: int | None = None  # the value, or the index, of samples that are not there
+    mask: Pixels | None = None  # true where the pixels are valid
+    layout: object = None  # how its own format stored it, for that format's writer
 
     @property
     def has_alpha(self) -> bool:
         return self.pixels.shape[2] in (2, 4)
 
+    @property
+    def is_grey(self) -> bool:
+        return self.palette is None and self.pixels.shape[2] < 3
+
+    @property
+    def has_extras(self) -> bool:
+        return any(each is not None for each in (self.extra_band, self.no_data, self.mask))
+
     def shifted(self, shift: Triple) -> "Frame":
-        if self.palette is None:
-            return Frame(add_shift(self.pixels, shift), self.info)
-        return Frame(self.pixels, self.info, add_shift(self.palette, shift))
+        if self.palette is not None:
+            palette = add_shift(self.palette, shift)
+            if self.no_data is not None:
+                palette[0, self.no_data] = self.palette[0, self.no_data]
+            return replace(self, palette=palette)
+        pixels = add_shift(self.pixels, shift)
+        if self.no_data is not None:
+            _keep_no_data_apart(pixels, self.pixels, self.no_data)
+        return replace(self, pixels=pixels)
+
+    def validity(self) -> Pixels | None:
+        """Which pixels are data, where a mask or a no-data value says so."""
+        valid = None
+        if self.no_data is not None:
+            valid = (_colours(self.pixels) != self.no_data).all(axis=2)
+        if self.mask is not None and self.mask.shape == self.pixels.shape[:2]:
+            valid = self.mask if valid is None else valid & self.mask
+        return valid
 
     def without_palette(self) -> "Frame":
         if self.palette is None:
             return self
         colours = self.palette[0][self.pixels[..., 0]]
-        return Frame(np.dstack([colours, self.pixels[..., 1:]]), self.info)
+        return Frame(
+            np.dstack([colours, self.pixels[..., 1:]]), self.duration, mask=self.validity()
+        )
 
     def in_colour(self) -> "Frame":
-        """A grey colour profile does not describe RGB, so it goes."""
-        if self.palette is not None or self.pixels.shape[2] > 2:
-            return self
-        return Frame(with_colour(self.pixels), self.info | {"icc_profile": None})
+        return replace(self, pixels=with_colour(self.pixels)) if self.is_grey else self
 
     def in_8_bits(self) -> "Frame":
         if self.pixels.dtype == np.uint8:
             return self
-        return replace(self, pixels=((self.pixels + np.uint32(128)) // 257).astype(np.uint8))
+        no_data = None if self.no_data is None else (self.no_data + 128) // 257
+        pixels = ((self.pixels + np.uint32(128)) // 257).astype(np.uint8)
+        return replace(self, pixels=pixels, no_data=no_data)
+
+
+def _colours(pixels: Pixels) -> Pixels:
+    return pixels[..., : 3 if pixels.shape[2] > 2 else 1]
+
+
+def _keep_no_data_apart(shifted: Pixels, source: Pixels, no_data: int) -> None:
+    """Band by band, as GDAL reads it. A sample that lands on the value stops one step short."""
+    new, old = _colours(shifted), _colours(source)
+    landed = new == no_data
+    new[landed] = np.where(old[landed] > no_data, no_data + 1, no_data - 1)
+    new[old == no_data] = no_data
 
 
 def to_pixels(image: Image.Image) -> Pixels:

@@ -6,49 +6,49 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
-from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
 from ..pca.shift import Pixels, with_colour
-from .decode import current_frame, is_plain
+from .formats import open_image
+from .formats.base import ImageFormat
 from .opening import EncodedImage
 from .picture import Frame, to_image, to_pixels
-
-_HALF_SIZE_COLOUR = 2  # Pillow's number for 4:2:0
 
 
 def sample_colours(encoded: EncodedImage, size: int) -> NDArray[Any]:
     """Return the visible pixels of the first frame at size x size, as a (3, count) array."""
     with encoded.decoding():
-        image, shrunk = _open_reduced(encoded, size)
+        image, shrunk = _first_picture(open_image(encoded), size)
         if isinstance(image, Frame):
-            pixels = with_colour(_resize_pixels(image.pixels, size))
+            pixels = with_colour(_resize_pixels(_hiding_no_data(image), size))
             rows = pixels.reshape(-1, pixels.shape[2])
-            return (rows[rows[:, 3] > 0, :3] if image.has_alpha else rows).T
+            return (rows[rows[:, 3] > 0, :3] if pixels.shape[2] == 4 else rows).T
         resized = _resize(image, size, shrunk)
-        bands = resized.mode if resized.mode == "RGB" else "LLL"
+        bands = "LLL" if resized.mode == "L" else "RGB"
         planes = b"".join([resized.tobytes("raw", band) for band in bands])
     return np.frombuffer(planes, np.uint8).reshape(3, -1)
 
 
-def rough_pixels(encoded: EncodedImage, size: int) -> Frame:
+def rough_pixels(file: ImageFormat, size: int) -> Frame:
     """Return the first frame, at no less than about `size` but as cheaply as can be."""
-    with encoded.decoding():
-        image, _ = _open_reduced(encoded, size)
-        return image if isinstance(image, Frame) else Frame(to_pixels(image), image.info)
+    image, _ = _first_picture(file, size)
+    if isinstance(image, Frame):
+        return image
+    return Frame(to_pixels(image.convert("RGB") if image.mode == "RGBX" else image))
 
 
-def _open_reduced(encoded: EncodedImage, size: int) -> tuple[Image.Image | Frame, int]:
-    """Return the first frame, and the factor by which the decoder has already shrunk it."""
-    image, data = encoded.open(), encoded.data
-    width, height = image.size
-    # A JPEG decodes faster at 1/2, 1/4 or 1/8, unless it is lossless and so has no tables.
-    if size and min(image.size) > size and isinstance(image, JpegImageFile) and image.quantization:
-        block = min(round(_block(min(image.size), size)), 8)
-        # At 1/2, colour that is stored at half size would miss the smoothing that it usually gets.
-        if block >= 4 or get_sampling(image) != _HALF_SIZE_COLOUR:
-            image.draft(None, (max(width // block, 1), max(height // block, 1)))
-    frame = image if is_plain(image, data) else current_frame(image, data).without_palette()
-    return frame, round(width / image.width)
+def _first_picture(file: ImageFormat, size: int) -> tuple[Image.Image | Frame, int]:
+    image, shrunk = file.first_picture(lambda side: round(_block(side, size)) if size else 1)
+    return image.without_palette() if isinstance(image, Frame) else image, shrunk
+
+
+def _hiding_no_data(frame: Frame) -> Pixels:
+    """Pixels that are not data count as transparent."""
+    valid = frame.validity()
+    if valid is None:
+        return frame.pixels
+    if frame.has_alpha:
+        return np.dstack([frame.pixels[..., :-1], frame.pixels[..., -1] * valid])
+    return np.dstack([frame.pixels, valid.astype(frame.pixels.dtype)])
 
 
 def _block(side: int, size: int) -> float:

@@ -2,34 +2,42 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
-from functools import partial
-from hashlib import sha256
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any
 
 from ..dataset import overview as describe
 from ..dataset.doubts import stop_for
-from ..dataset.indexes.base import Index, Outputs
+from ..dataset.indexes.base import Index
 from ..dataset.overview import FolderRole, Overview
 from ..dataset.paths import folder_of, join, relative_to
 from ..dataset.roles import find_dataset
 from ..dataset.selection import in_shard
-from ..errors import BadFile, Failure, FancyPCAError, FilesFailed, NoUsableImage, cause_of
+from ..errors import (
+    BadFile,
+    Failure,
+    FancyPCAError,
+    FilesFailed,
+    NoUsableImage,
+    cause_of,
+    may_be_damaged,
+)
 from ..files import StrPath, refuse_url
 from ..options import AugmentOptions
-from ..output import rows
 from ..output.folder import Entry
 from ..output.journal import Journal, open_journal
-from ..pca.shift import Basis
-from ..pca.stats import Stats
-from ..plan import Job, Plan
+from ..output.locks import lock_path
+from ..output.rows import Row
+from ..plan import Job, Kind, Plan
 from ..workers import start_workers
 from ..workers.batches import Workers
-from .statistics import PER_IMAGE, StatsSource, resolve_stats, weakness
+from .contents import Recipe, settings_of
+from .index_files import IndexFiles
+from .statistics import StatsSource, resolve_stats, weakness
 from .survey import Survey, estimate_bytes, output_folder, survey
-from .tasks import Tasks
+from .tasks import Item, Tasks
 
 
 @dataclass
@@ -47,6 +55,7 @@ class AugmentSummary:
     repeats: int = 0  # copies equal to their source, or to another made with them
     has_originals: bool = False  # of the training photos
     excluded_with_copies: int = 0  # photos that this run left out, and an earlier one did not
+    edited: list[str] = field(default_factory=list)  # files in OUT that were left alone
     routes: dict[str, int] = field(default_factory=dict)
     losses: dict[str, int] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
@@ -81,16 +90,20 @@ def run_augment(
     describe.check_has_photos(dataset, source)
     plan, out = Plan(dataset, options), output_folder(dataset, output)
 
-    basis = Basis(stats, options.method) if stats else None
-    tasks = Tasks(dataset.source, out, basis, replace(options, files_from=None))
-    typical_shift = basis.typical_shift(options.alpha_scale) if basis else None
+    recipe = Recipe.of(stats, options)
+    typical_shift = recipe.basis.typical_shift(options.alpha_scale) if recipe.basis else None
     summary = AugmentSummary(stats_name, describe.overview(dataset), typical_shift)
     try:
-        with open_journal(out, _settings(stats, options), options) as journal:
-            shared = [] if options.dry_run else [journal.path]
+        with open_journal(out, settings_of(stats, options), options) as journal:
+            tasks = Tasks(dataset.source, out, recipe, may_adopt=journal.folder_was_ours)
+            shared = [] if options.dry_run else [lock_path(out.path, options.shard)]
             with start_workers(options, dataset.source.root, plan.photos, shared) as workers:
-                run = _Run(plan, journal, tasks, survey(plan, journal, tasks, workers), summary)
-                run.pretend() if options.dry_run else run.write(workers)
+                found = survey(plan, journal, tasks, workers)
+                run = _Run(plan, journal, tasks, workers, found, summary)
+                if options.dry_run:
+                    run.pretend()
+                else:
+                    run.write()
             run.close(source)
     except OSError as error:
         raise FancyPCAError(
@@ -103,18 +116,6 @@ def run_augment(
     return summary
 
 
-def _settings(stats: Stats | None, options: AugmentOptions) -> rows.Row:
-    used = stats and {
-        "eigenvalues": stats.eigenvalues.tolist(),
-        "eigenvectors": stats.eigenvectors.tolist(),
-    }
-    names = ("method", "seed", "format", "quality", "copies", "keep_originals", "balance")
-    chosen = {name: getattr(options, name) for name in names}
-    if options.val_fraction:
-        chosen["val_fraction"] = float(options.val_fraction)
-    return {"stats": used or PER_IMAGE, "alpha_scale": float(options.alpha_scale), **chosen}
-
-
 @dataclass
 class _Run:
     """The writing of one run, once the survey has found nothing against it."""
@@ -122,102 +123,118 @@ class _Run:
     plan: Plan
     journal: Journal
     tasks: Tasks
+    workers: Workers
     found: Survey
     summary: AugmentSummary
 
-    def write(self, workers: Workers) -> None:
+    def write(self) -> None:
         """Labels follow the photos that worked, and indexes list what is then in OUT."""
         plan, journal, found, summary = self.plan, self.journal, self.found, self.summary
-        for source in found.vanished:
-            journal.forget_absent(source, list(journal.known(source)))
-        for source, names in found.handed_over.items():
-            journal.remove(source, names)
-        self._write_files(workers, "augmenting", plan.picture_jobs)
-        self._write_files(workers, "labelling", lambda: plan.label_jobs(found.failed))
-        for source, names in found.stale_files(plan, journal):
-            summary.removed += journal.remove(source, names)
+        index_files = IndexFiles(plan, journal, self.tasks.out)
         for index in plan.indexes:
-            try:
-                self._write_index(index)
-            except BadFile as error:
-                self._fail(index.path, error)
-                journal.remove(index.path, list(journal.known(index.path)))  # it may be untrue now
+            with suppress(BadFile):  # it fails by name below
+                index_files.adopt(index)
+        for source in found.vanished:
+            journal.forget_absent(source, journal.known(source))
+        self._remove(found.handed_over, len(found.handed_over))
+
+        self._write_files("augmenting", plan.picture_jobs)
+        self._write_files("labelling", lambda: plan.label_jobs(found.failed))
+        summary.removed += self._remove(found.stale_files(plan, journal), len(found.stale))
+        for index in plan.indexes:
+            self._write_index(index_files, index)
         for link, target in plan.links.items():
             for side in plan.sides:
                 self._write_link(link, target, side)
 
-    def _write_files(self, workers: Workers, stage: str, jobs: Callable[[], Iterator[Job]]) -> None:
+    def _write_files(self, stage: str, jobs: Callable[[], Iterator[Job]]) -> None:
         journal, summary = self.journal, self.summary
         routes, losses, strengths = Counter(summary.routes), Counter(summary.losses), []
+        suspicions, unfinished = [], []
 
-        def claim(batch: list[Job]) -> None:
-            journal.claim({job.source: list(job.outputs) for job in batch})
+        def claim(batch: list[Item]) -> None:
+            journal.claim({job.source: list(job.outputs) for job, _ in batch})
 
         total = sum(1 for _ in self.found.pending(jobs()))
-        pending = self.found.pending(jobs())
-        for job, written in workers.map(
-            self.tasks.write, pending, stage=stage, total=total, before_submit=claim
+        items = ((job, journal.blocks(job.source)) for job in self.found.pending(jobs()))
+        for (job, _), written in self.workers.map(
+            self.tasks.write, items, stage=stage, total=total, before_submit=claim
         ):
             if isinstance(written, BadFile):
                 self._fail(job.source, written)
-                known = journal.known(job.source)
-                unfinished = [n for n in job.outputs if "sha256" not in known.get(n, {})]
-                journal.remove(job.source, unfinished)
+                finished = {n for n, row in journal.known(job.source).items() if row.is_finished}
+                unfinished.append((job, [name for name in job.outputs if name not in finished]))
                 continue
             journal.record(job.source, written.rows)
             summary.copies += len(written.routes)
-            summary.carried += len(job.outputs) - len(written.routes)
+            summary.carried += written.carried
+            summary.up_to_date += written.unchanged
             summary.repeats += written.repeats
             routes.update(written.routes)
             losses.update(written.losses)
-            if written.routes and not self.tasks.basis:
+            if written.suspicion:
+                suspicions.append(may_be_damaged(job.source, written.suspicion))
+            if written.routes and not self.tasks.recipe.basis:
                 strengths.append(written.typical_shift**2)
+        self._remove(unfinished, len(unfinished))
         summary.routes, summary.losses = dict(sorted(routes.items())), dict(sorted(losses.items()))
+        summary.warnings += sorted(suspicions)
         if strengths:
             summary.typical_shift = (sum(sorted(strengths)) / len(strengths)) ** 0.5
 
-    def _write_index(self, index: Index) -> None:
-        journal, out, path = self.journal, self.tasks.out, index.path
-        data = self.tasks.source.read_index(path)
-        own = {"source": path, "sha256": sha256(data).hexdigest(), "copy": 0}
-        for name, side in index.files(self.plan.sides).items():
-            row, outputs = {"output": name, **own}, Outputs(side, partial(self._outputs, side))
-            is_recorded = journal.known(path).get(name) == row
-            if is_recorded and out.holds(name, index.rewrite(data, outputs)):
-                self.summary.up_to_date += 1
+    def _remove(self, files: Iterable[tuple[Job, list[str]]], sources: int) -> int:
+        """Remove those that are still ours, and forget them all. Return how many there were."""
+        journal, count = self.journal, 0
+        items = (((job, journal.blocks(job.source)), names) for job, names in files)
+        for ((job, _), names), removed in self.workers.map(
+            self.tasks.remove,
+            items,
+            stage="removing",
+            total=sources,
+            before_submit=lambda batch: journal.begin(),
+        ):
+            if isinstance(removed, BadFile):
+                self._fail(job.source, removed)
+                journal.forget_absent(job.source, names)
                 continue
-            journal.claim({path: [name]})
-            out.stream(name, index.rewrite(data, outputs))
-            journal.record(path, rows.line(row))
-            self.summary.carried += 1
+            journal.forget(job.source, names)
+            self.found.edited.update(removed.edited)
+            count += removed.files
+        return count
 
-    def _outputs(self, side: str, source: str) -> dict[int, str]:
-        """The whole files that a source has on one side of OUT."""
-        folder = join(side, folder_of(source))
-        whole = (row for row in rows.in_order(self.journal.known(source)) if "sha256" in row)
-        return {r.get("copy", 0): r["output"] for r in whole if folder_of(r["output"]) == folder}
+    def _write_index(self, index_files: IndexFiles, index: Index) -> None:
+        try:
+            for was_written in index_files.write(index):
+                self.summary.carried += was_written
+                self.summary.up_to_date += not was_written
+        except BadFile as error:
+            self._fail(index.path, error)
+            earlier = list(self.journal.known(index.path))  # it may name files that are gone now
+            self._remove([(Job(index.path, Kind.DROPPED, {}), earlier)], 1)
 
     def _write_link(self, link: str, target: str, side: str) -> None:
         journal, out, name = self.journal, self.tasks.out, join(side, link)
         relative = relative_to(target, folder_of(link))
-        row, known = {"output": name, "source": link, "link": relative}, journal.known(link)
+        row, known = Row(name, link, link=relative), journal.known(link)
         if not os.path.isdir(f"{out.path}/{join(side, target)}"):  # nothing came of that folder
             if name in known:
-                self.summary.removed += journal.remove(link, [name])
+                self.summary.removed += self._remove([(Job(link, Kind.LINK, {}), [name])], 1)
         elif known.get(name) != row or not out.links_to(name, relative):
             journal.claim({link: [name]})
-            out.link(name, relative)
-            journal.record(link, rows.line(row))
+            out.link(name, relative, link)
+            journal.record(link, row.line())
 
     def _fail(self, source: str, error: BadFile) -> None:
-        self.found.failures.append(Failure(source, str(error)))
+        if source not in self.found.failed:
+            self.found.failures.append(Failure(source, str(error)))
         self.found.failed.add(source)
 
     def pretend(self) -> None:
         plan, found, summary = self.plan, self.found, self.summary
 
         def pending() -> Iterator[Job]:
-            return found.pending(chain(plan.picture_jobs(), plan.label_jobs(found.failed)))
+            jobs = found.pending(chain(plan.picture_jobs(), plan.label_jobs(found.failed)))
+            return (job for job in jobs if job.source not in found.lack_only_rows)
 
         for job in pending():
             copies = len(job.shifted)
@@ -225,7 +242,8 @@ class _Run:
             summary.carried += len(job.outputs) - copies
         summary.carried += sum(len(index.files(plan.sides)) for index in plan.indexes)
         stale = (name for _, names in found.stale_files(plan, self.journal) for name in names)
-        summary.removed = sum(self.tasks.out.entry(name) is not Entry.NOTHING for name in stale)
+        ours = (name for name in stale if name not in found.edited)
+        summary.removed = sum(self.tasks.out.entry(name) is not Entry.NOTHING for name in ours)
         summary.estimated_bytes = estimate_bytes(pending(), self.tasks, len(plan.photos))
         summary.folders = describe.folder_roles(plan.dataset)
 
@@ -236,6 +254,7 @@ class _Run:
         summary.failures = sorted(unlisted + found.failures)
         summary.photos = sum(photo not in found.failed for photo in plan.photos)
         summary.up_to_date += found.up_to_date
+        summary.edited = sorted(found.edited)
         summary.has_originals = options.keep_originals
         summary.excluded_with_copies = found.excluded_with_copies
         is_empty = not (summary.photos or options.shard)

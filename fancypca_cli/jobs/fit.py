@@ -10,7 +10,7 @@ from ..dataset.doubts import stop_for
 from ..dataset.overview import Overview, check_has_photos, overview
 from ..dataset.roles import find_dataset
 from ..dataset.source import Source
-from ..errors import BadFile, Failure, FilesFailed, NoUsableImage
+from ..errors import BadFile, Failure, FilesFailed, NoUsableImage, may_be_damaged
 from ..files import StrPath
 from ..images.sample import sample_colours
 from ..options import PAPER_SCALE, FitOptions
@@ -56,14 +56,17 @@ def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
     photos = [photo for photo in chosen if selection.in_shard(photo, shard)]
     failures = [failure for failure in dataset.failures if selection.in_shard(failure.path, shard)]
 
-    moments, images = Moments(), 0
+    moments, images, warnings = Moments(), 0, []
     task = partial(_moments_of, dataset.source, options.size)
     with start_workers(options, root, photos) as workers:
         for photo, result in workers.map(task, photos, stage="fitting", total=len(photos)):
             if isinstance(result, BadFile):
                 failures.append(Failure(photo, str(result)))
             else:
-                moments, images = moments + result, images + 1
+                own, suspicion = result
+                moments, images = moments + own, images + 1
+                if suspicion:
+                    warnings.append(may_be_damaged(photo, suspicion))
     failures.sort()
     if not (moments.pixels or shard):
         why = "every pixel is transparent" if images else "none could be read"
@@ -72,7 +75,9 @@ def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
     fellows = _fingerprint(root, chosen) if shard else None
     stats = Stats.of(moments, Fitted(moments, images, len(failures), options.size, shard, fellows))
     typical = shift_as_in_the_paper(stats)
-    warnings = [] if shard else weakness(typical, PAPER_SCALE)
+    warnings.sort()
+    if not shard:
+        warnings += weakness(typical, PAPER_SCALE)
     eigenvalues = stats.eigenvalues.tolist()
     return stats, FitSummary(
         images, moments.pixels, eigenvalues, typical, overview(dataset), failures, warnings
@@ -85,5 +90,6 @@ def _fingerprint(root: str, photos: list[str]) -> str:
     return digest(*photos, *map(os.path.getsize, filter(os.path.exists, paths))).hex()[:16]
 
 
-def _moments_of(source: Source, size: int, photo: str) -> Moments:
-    return Moments.of(sample_colours(source.read_photo(photo), size))
+def _moments_of(source: Source, size: int, photo: str) -> tuple[Moments, str]:
+    image = source.read_photo(photo)
+    return Moments.of(sample_colours(image, size)), image.suspicion

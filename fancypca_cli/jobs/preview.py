@@ -12,7 +12,8 @@ from ..dataset.paths import suffix_of
 from ..dataset.roles import find_dataset
 from ..errors import BadFile, Failure, FancyPCAError, NoUsableImage
 from ..files import MEGABYTE, StrPath, check_replaceable, save
-from ..images.opening import SUFFIXES, EncodedImage
+from ..images.formats import SUFFIXES, open_image
+from ..images.opening import EncodedImage
 from ..images.picture import on_white, to_image, to_pixels
 from ..images.sample import rough_pixels
 from ..options import Options, check_strength
@@ -103,11 +104,12 @@ def _tiles(source: StrPath, options: Options) -> Iterator[tuple[str, Pixels]]:
 
 def _tile(encoded: EncodedImage) -> Pixels:
     """RGBA, upright and cropped to fit."""
-    frame = rough_pixels(encoded, max(TILE)).in_8_bits()
     with encoded.decoding():
+        file = open_image(encoded)
+        frame = rough_pixels(file, max(TILE)).in_8_bits()
         image = to_image(frame.pixels)
         image = image.reduce(min(image.size) // (2 * max(TILE)) + 1).convert("RGBA")
-        if exif := frame.info.get("exif"):
+        if exif := file.metadata().exif:
             image.info["exif"] = exif
             image = ImageOps.exif_transpose(image)
         tile = to_pixels(ImageOps.fit(image, TILE, Image.Resampling.BICUBIC, centering=(0.5, 0.25)))

@@ -2,20 +2,22 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain
 
 from ..dataset.dataset import Dataset
 from ..dataset.paths import folder_of, is_within, join, suffix_of, with_parents
 from ..dataset.series import folded
 from ..errors import BadFile, Failure, FancyPCAError
 from ..files import StrPath
-from ..images.opening import SUFFIXES
+from ..images.formats import SUFFIXES
 from ..output.folder import OutputFolder
 from ..output.journal import Journal
 from ..plan import Job, Kind, Plan, check_names, stale_names
 from ..workers.batches import Workers
-from .tasks import Tasks
+from .index_files import IndexFiles
+from .tasks import Findings, Tasks
 
 _ESTIMATE_SAMPLE = 12
 
@@ -25,8 +27,12 @@ class Survey:
     to_write: dict[str, tuple[int, ...]] = field(default_factory=dict)  # where it is not all
     stale: set[str] = field(default_factory=set)  # sources with files to remove
     vanished: list[str] = field(default_factory=list)  # sources whose rows may name no file
+    lack_only_rows: set[str] = field(default_factory=set)  # sources whose files are all there
+    edited: set[str] = field(default_factory=set)  # files, which are left alone
     leftovers: list[Job] = field(default_factory=list)
-    handed_over: dict[str, list[str]] = field(default_factory=dict)  # stale, and needed by another
+    handed_over: list[tuple[Job, list[str]]] = field(
+        default_factory=list
+    )  # stale, and needed by another
     failures: list[Failure] = field(default_factory=list)
     failed: set[str] = field(default_factory=set)  # those files, and the photos of failed labels
     up_to_date: int = 0
@@ -38,11 +44,11 @@ class Survey:
             if job.source not in self.failed and copies != ():
                 yield job if copies is None else job.only(copies)
 
-    def stale_files(self, plan: Plan, journal: Journal) -> Iterator[tuple[str, list[str]]]:
+    def stale_files(self, plan: Plan, journal: Journal) -> Iterator[tuple[Job, list[str]]]:
         """A source that failed, or whose photo did, keeps what it has."""
         for job in chain(plan.jobs(), self.leftovers) if self.stale else ():
             if job.source in self.stale and self.failed.isdisjoint([job.source, job.photo]):
-                yield job.source, stale_names(job, journal.known(job.source))
+                yield job, stale_names(job, journal.known(job.source))
 
 
 def output_folder(dataset: Dataset, output: StrPath) -> OutputFolder:
@@ -53,11 +59,12 @@ def output_folder(dataset: Dataset, output: StrPath) -> OutputFolder:
     for link, tree in listing.trees.items():
         inside = join(link, out[len(tree) :].lstrip("/")) if is_within(out, tree) else link
         used = chain(listing.pictures, dataset.labels, (index.path for index in dataset.indexes))
-        if (is_within(tree, out) or is_within(out, tree)) and any(
-            is_within(p, inside) for p in used
-        ):
-            raise FancyPCAError(f"{output} holds images or labels of SOURCE; choose another -o")
-    return OutputFolder(out)
+        overlaps = is_within(tree, out) or is_within(out, tree)
+        if overlaps and (path := next((path for path in used if is_within(path, inside)), None)):
+            raise FancyPCAError(
+                f"{output} holds {path}, which is part of SOURCE; choose another -o"
+            )
+    return OutputFolder(out, listing.root)
 
 
 def survey(plan: Plan, journal: Journal, tasks: Tasks, workers: Workers) -> Survey:
@@ -72,49 +79,69 @@ def survey(plan: Plan, journal: Journal, tasks: Tasks, workers: Workers) -> Surv
         out.check_folders(sorted(with_parents(folders | history.folders)))
         jobs, total = chain(plan.jobs(), found.leftovers), len(sources)
 
-    conflicts, foreign = [], []
+    conflicts, in_the_way, unrecorded = [], [], []
     items = ((job, history.blocks(job.source)) for job in jobs)
-    for (job, _), verdict in workers.map(tasks.inspect, items, stage="checking", total=total):
-        if isinstance(verdict, BadFile):
-            photos = plan.dataset.labels.get(job.source, []) if any(job.outputs.values()) else []
-            cause = f"{verdict}; so {photos[0]} is left out too" if photos else str(verdict)
-            found.failures.append(Failure(job.source, cause))
-            found.failed.update([job.source, *photos])
-            found.vanished.append(job.source)
+    for (job, _), findings in workers.map(tasks.inspect, items, stage="checking", total=total):
+        if isinstance(findings, BadFile):
+            _take_failure(found, job, findings, plan.dataset)
             continue
-        if len(verdict.to_write) < len(job.outputs):
-            found.to_write[job.source] = verdict.to_write
-            found.up_to_date += len(job.outputs) - len(verdict.to_write)
-        if job.kind is Kind.UNSELECTED and suffix_of(job.source) in SUFFIXES:
-            found.excluded_with_copies += verdict.has_files and job.source not in plan.dataset.masks
-        if verdict.has_vanished:
-            found.vanished.append(job.source)
-        if verdict.has_stale:
-            found.stale.add(job.source)
-        conflicts += [verdict.needs_overwrite] if verdict.needs_overwrite else []
-        foreign += verdict.foreign
+        _take_findings(found, job, findings, plan.dataset)
+        if findings.needs_overwrite:
+            conflicts.append(findings.needs_overwrite)
+        in_the_way += findings.in_the_way
+        unrecorded += findings.unrecorded
+    index_files = IndexFiles(plan, journal, out)
+    for index in plan.indexes:
+        with suppress(BadFile):  # it fails by name when its turn comes
+            edited, blocking = index_files.inspect(index)
+            found.edited.update(edited)
+            in_the_way += blocking
 
-    _check_foreign(foreign, found, plan, journal, out.path)
+    handed_over = _hand_over([*in_the_way, *unrecorded], found, plan, journal, out.path)
+    if remaining := set(in_the_way) - handed_over:
+        raise out.in_the_way(remaining)
     if conflicts and not plan.options.overwrite:
         more = f" (and so for {len(conflicts) - 1:,} more sources)" if conflicts[1:] else ""
         raise FancyPCAError(f"{min(conflicts)}{more}; pass --overwrite, or use another -o")
     return found
 
 
-def _check_foreign(names: list[str], found: Survey, plan: Plan, journal: Journal, out: str) -> None:
-    """A name that one source has no record of may be a stale file of another."""
-    taken = {folded(name): name for name in names}
-    for source, stale in found.stale_files(plan, journal) if taken else ():
-        if needed := [name for name in stale if _is_same(out, name, taken.get(folded(name)))]:
-            found.handed_over[source] = needed
-            for name in needed:
-                taken.pop(folded(name), None)
-    if taken:
-        more = f" (as are {len(taken) - 1:,} more)" if len(taken) > 1 else ""
-        raise FancyPCAError(
-            f"{out}/{min(taken.values())} is in the way{more}, and is not a file that "
-            "fancypca wrote; move it, or use another -o"
-        )
+def _take_failure(found: Survey, job: Job, error: BadFile, dataset: Dataset) -> None:
+    photos, cause = [], str(error)
+    if job.photo and any(job.outputs.values()):
+        photos = dataset.labels[job.source]
+        cause += f"; so {photos[0]} is left out too"
+    found.failures.append(Failure(job.source, cause))
+    found.failed.update([job.source, *photos])
+    found.vanished.append(job.source)
+
+
+def _take_findings(found: Survey, job: Job, findings: Findings, dataset: Dataset) -> None:
+    if up_to_date := sum(copy not in findings.to_write for copy in job.outputs.values()):
+        found.to_write[job.source] = tuple(findings.to_write)
+        found.up_to_date += up_to_date
+    if findings.to_write and findings.lacks_only_rows:
+        found.lack_only_rows.add(job.source)
+    if findings.has_vanished:
+        found.vanished.append(job.source)
+    if findings.has_stale:
+        found.stale.add(job.source)
+    found.edited.update(findings.edited)
+    is_a_photo = suffix_of(job.source) in SUFFIXES and job.source not in dataset.masks
+    if job.kind is Kind.UNSELECTED and is_a_photo and findings.has_files:
+        found.excluded_with_copies += 1
+
+
+def _hand_over(names: list[str], found: Survey, plan: Plan, journal: Journal, out: str) -> set[str]:
+    """A name that one source has no record of may be a stale file of another. Return those."""
+    wanted = {folded(name): name for name in names}
+    handed_over: set[str] = set()
+    for job, stale in found.stale_files(plan, journal) if wanted else ():
+        ours = (name for name in stale if name not in found.edited)
+        if needed := [name for name in ours if _is_same(out, name, wanted.get(folded(name)))]:
+            found.handed_over.append((job, needed))
+            handed_over.update(wanted[folded(name)] for name in needed)
+    return handed_over
 
 
 def _is_same(out: str, name: str, other: str | None) -> bool:
@@ -139,7 +166,7 @@ def estimate_bytes(jobs: Iterable[Job], tasks: Tasks, photos: int) -> int:
     for job in sample:
         try:
             image = tasks.source.read_photo(job.source)
-            [(_, _, made)] = islice(tasks.copies(job, image, tasks.basis_for(image)), 1)
+            [made] = tasks.recipe.contents(job.only([max(job.outputs.values())]), image)
         except BadFile:
             continue
         before, after = before + len(image.data), after + sum(map(len, made.chunks))

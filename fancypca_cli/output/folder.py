@@ -1,22 +1,31 @@
 """Files in OUT. Nothing here follows a link, so nothing outside OUT is written or removed."""
 
 import errno
+import hashlib
 import os
 import stat
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from enum import Enum
 from typing import NamedTuple
 
 from ..errors import BadFile, FancyPCAError
-from ..files import TEMPORARY_PREFIX, create_atomically, temporary_beside, write_atomically
-from ..own_files import JOURNAL_STEM, marks_output
+from ..files import (
+    TEMPORARY_PREFIX,
+    Chunks,
+    create_atomically,
+    give_new_name,
+    temporary_beside,
+    temporary_file,
+    write_atomically,
+)
+from ..own_files import LOCK_STEM, marks_output
+from .rows import Checksum
 
 _BAD_NAME = {
     errno.ENAMETOOLONG: "the name of its copy would be too long for the disk; shorten its name",
     errno.EILSEQ: "the output disk does not allow its name; rename it",
     errno.EINVAL: "the output disk does not allow its name; rename it",
-    errno.EISDIR: "a folder has the name of its copy; rename one of them",
 }
 
 
@@ -29,18 +38,37 @@ class Entry(Enum):
     OTHER = "other"
 
 
+class Look(NamedTuple):
+    kind: Entry
+    size: int = 0  # of a regular file
+
+
 class OutputFolder(NamedTuple):
     path: str
+    source_root: str  # a folder here is no more open than the one that it mirrors
 
-    def entry(self, name: str) -> Entry:
+    def create(self) -> None:
+        os.makedirs(self.path, _folder_mode(self.source_root), exist_ok=True)
+
+    def look(self, name: str) -> Look:
         try:
-            mode = os.lstat(f"{self.path}/{name}").st_mode
+            status = os.lstat(f"{self.path}/{name}")
         except OSError as error:
             if error.errno == errno.ENOENT or error.errno in _BAD_NAME:
-                return Entry.NOTHING
+                return Look(Entry.NOTHING)
             raise
-        return (
-            Entry.FILE if stat.S_ISREG(mode) else Entry.LINK if stat.S_ISLNK(mode) else Entry.OTHER
+        if stat.S_ISREG(status.st_mode):
+            return Look(Entry.FILE, status.st_size)
+        return Look(Entry.LINK if stat.S_ISLNK(status.st_mode) else Entry.OTHER)
+
+    def entry(self, name: str) -> Entry:
+        return self.look(name).kind
+
+    def in_the_way(self, names: Collection[str]) -> FancyPCAError:
+        more = f" (as are {len(names) - 1:,} more)" if len(names) > 1 else ""
+        return FancyPCAError(
+            f"{self.path}/{min(names)} is in the way{more}: it was edited, or fancypca did not "
+            "write it with these options; move or delete it, or use another -o"
         )
 
     def check_folders(self, folders: Iterable[str]) -> None:
@@ -54,40 +82,71 @@ class OutputFolder(NamedTuple):
 
     def ignores_case(self) -> bool:
         names = os.listdir(self.path) if os.path.isdir(self.path) else []
-        marker = next(filter(marks_output, names), JOURNAL_STEM)
-        return marker.upper() not in names and self.entry(marker.upper()) is Entry.FILE
+        for name in names:
+            if marks_output(name) or name.startswith(LOCK_STEM):
+                return name.upper() not in names and self.entry(name.upper()) is Entry.FILE
+        return False
 
-    def write(self, name: str, chunks: Sequence[bytes | memoryview]) -> None:
+    def add(self, name: str, chunks: Sequence[bytes | memoryview], mode: int, source: str) -> bool:
+        """Write a new file. Return False, with nothing changed, if its name is taken."""
         path = f"{self.path}/{name}"
         try:
             try:
-                create_atomically(path, chunks)
+                create_atomically(path, chunks, mode)
             except FileNotFoundError:  # rarer, and so cheaper, than asking first
-                os.makedirs(os.path.dirname(path), exist_ok=True)
-                create_atomically(path, chunks)
+                self._make_folder(os.path.dirname(name), os.path.dirname(source))
+                create_atomically(path, chunks, mode)
+        except FileExistsError:
+            return False
         except OSError as error:
             if error.errno in _BAD_NAME:
                 raise BadFile(_BAD_NAME[error.errno]) from error
             raise
+        return True
 
-    def stream(self, name: str, chunks: Iterable[bytes]) -> None:
+    def replace(self, name: str, chunks: Sequence[bytes | memoryview], mode: int) -> None:
+        write_atomically(f"{self.path}/{name}", chunks, mode)
+
+    @contextmanager
+    def staged(self, name: str, chunks: Chunks, mode: int, source: str) -> Iterator[Checksum]:
+        """Write a file of any size. It gets its name, which must be free by then, at the end."""
+        self._make_folder(os.path.dirname(name), os.path.dirname(source))
         path = f"{self.path}/{name}"
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        write_atomically(path, chunks)
+        with temporary_file(path, chunks, mode) as temporary:
+            yield Checksum.of(_pieces(temporary))
+            try:
+                give_new_name(temporary, path)
+            except FileExistsError:
+                raise self.in_the_way([name]) from None
 
-    def holds(self, name: str, chunks: Iterable[bytes]) -> bool:
+    def _make_folder(self, folder: str, mirrored: str) -> None:
+        if folder and not os.path.isdir(f"{self.path}/{folder}"):
+            self._make_folder(os.path.dirname(folder), os.path.dirname(mirrored))
+            mode = _folder_mode(f"{self.source_root}/{mirrored}")
+            os.makedirs(f"{self.path}/{folder}", mode, exist_ok=True)
+
+    def checksum(self, name: str) -> Checksum:
+        return Checksum.of(_pieces(f"{self.path}/{name}"))
+
+    def sha256(self, name: str) -> str:
+        with open(f"{self.path}/{name}", "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def holds(self, name: str, content: bytes) -> bool:
         """Is there a regular file of that name, with exactly these bytes?"""
-        if self.entry(name) is not Entry.FILE:
+        if self.look(name) != (Entry.FILE, len(content)):
             return False
         with open(f"{self.path}/{name}", "rb") as file:
-            return all(file.read(len(chunk)) == chunk for chunk in chunks) and not file.read(1)
+            return file.read() == content
 
     def links_to(self, name: str, target: str) -> bool:
         return self.entry(name) is Entry.LINK and os.readlink(f"{self.path}/{name}") == target
 
-    def link(self, name: str, target: str) -> None:
+    def link(self, name: str, target: str, source: str) -> None:
         path = f"{self.path}/{name}"
-        os.makedirs(os.path.dirname(path), exist_ok=True)
+        if self.entry(name) not in (Entry.NOTHING, Entry.LINK):
+            raise self.in_the_way([name])
+        self._make_folder(os.path.dirname(name), os.path.dirname(source))
         os.symlink(target, temporary := temporary_beside(path))
         os.replace(temporary, path)
 
@@ -114,3 +173,13 @@ class OutputFolder(NamedTuple):
                         pending.append(entry.path)
                     elif entry.name.startswith(TEMPORARY_PREFIX):
                         os.unlink(entry)
+
+
+def _folder_mode(mirrored: str) -> int:
+    return os.stat(mirrored).st_mode & 0o777 | 0o700  # the owner has to write there
+
+
+def _pieces(path: str) -> Iterator[bytes]:
+    with open(path, "rb", buffering=0) as file:
+        while piece := file.read(1 << 20):
+            yield piece

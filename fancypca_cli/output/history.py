@@ -7,9 +7,9 @@ import os
 from typing import BinaryIO, NamedTuple
 
 from ..errors import BadFile, FancyPCAError
-from ..own_files import MANIFEST
+from ..own_files import MANIFEST, names_in
 from . import rows
-from .rows import Block, Row
+from .rows import Block, Line, Row, Settings
 
 # Other settings choose which files there are. These change what is in them.
 COLOUR_SETTINGS = ("stats", "method", "alpha_scale", "seed", "format", "quality")
@@ -21,7 +21,7 @@ class Span(NamedTuple):
     file: str
     start: int
     end: int
-    is_current: bool
+    other_settings: Settings | None
 
 
 class Log(NamedTuple):
@@ -29,11 +29,11 @@ class Log(NamedTuple):
 
     name: str
     size: int  # without a last line that a kill has torn
-    settings: Row
+    settings: Settings
     ended: bool
 
 
-def differences(recorded: Row, wanted: Row) -> list[str]:
+def differences(recorded: Settings, wanted: Settings) -> list[str]:
     return [key for key in COLOUR_SETTINGS if recorded.get(key) != wanted[key]]
 
 
@@ -43,7 +43,7 @@ def open_own(path: str, flags: int) -> int:
 
 
 class History:
-    def __init__(self, folder: str, settings: Row) -> None:
+    def __init__(self, folder: str, settings: Settings) -> None:
         self._folder, self._settings = folder, settings
         self.spans: dict[str, list[Span]] = {}
         self.folders: set[str] = set()  # in OUT, of every recorded name
@@ -51,8 +51,9 @@ class History:
         self._open: dict[str, BinaryIO] = {}
 
     def load(self, name: str) -> Log:
-        settings: Row = {}
-        position, ended, is_current, previous = 0, False, False, None
+        settings: Settings = {}
+        others: Settings | None = settings
+        position, ended, previous = 0, False, None
         with open(f"{self._folder}/{name}", "rb", opener=open_own) as file:
             for number, text in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
                 if not text.endswith(b"\n") and name != MANIFEST and len(text) < _LONGEST_LINE:
@@ -62,24 +63,25 @@ class History:
                     continue
                 row = self._parse(name, number, text)
                 source, ended = row.get("source"), row == {"ended": True}
-                self.folders.update(path.rpartition("/")[0] for path in rows.names_in(row))
+                self.folders.update(path.rpartition("/")[0] for path in names_in(row))
                 if source is None:
                     settings = row.get("settings", settings)
-                    is_current = not differences(settings, self._settings)
+                    others = settings if differences(settings, self._settings) else None
                 elif source == previous:
                     spans = self.spans[source]
-                    spans[-1] = Span(name, spans[-1].start, position, is_current)
+                    spans[-1] = Span(name, spans[-1].start, position, others)
                 else:
-                    self.add(source, Span(name, start, position, is_current))
+                    self.add(source, Span(name, start, position, others))
                 previous = source
         return Log(name, position, settings, ended)
 
-    def _parse(self, name: str, number: int, text: bytes) -> Row:
+    def _parse(self, name: str, number: int, text: bytes) -> Line:
         try:
             return rows.parse(text)
         except BadFile as error:
             raise FancyPCAError(
-                f"{self._folder}/{name}, line {number}: {error}. Restore it, or use another -o"
+                f"{self._folder}/{name}, line {number}: {error}. Restore it; or empty it, and run "
+                "the command that wrote the folder again; or use another -o"
             ) from error
 
     def add(self, source: str, span: Span) -> None:
@@ -90,7 +92,7 @@ class History:
         self._moved[name] = into, offset
 
     def blocks(self, source: str) -> list[Block]:
-        return [(self._read(span), span.is_current) for span in self.spans.get(source, ())]
+        return [Block(self._read(span), span.other_settings) for span in self.spans.get(source, ())]
 
     def known(self, source: str) -> dict[str, Row]:
         return rows.replay(self.blocks(source))

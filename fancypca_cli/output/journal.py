@@ -5,34 +5,38 @@ From then on the journal stands in the manifest's place, and holds all that the 
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import BinaryIO
 
 from ..errors import FancyPCAError
 from ..files import write_atomically
-from ..options import AugmentOptions
-from ..own_files import JOURNAL, MANIFEST
+from ..options import AugmentOptions, Shard
+from ..own_files import JOURNAL, JOURNAL_STEM, LOCK_STEM, MANIFEST, marks_output
 from . import locks, rows
 from .folder import Entry, OutputFolder
 from .history import History, Log, Span, differences, open_own
-from .rows import Row
+from .rows import Row, Settings
 
 
 @contextmanager
-def open_journal(out: OutputFolder, settings: Row, options: AugmentOptions) -> Iterator["Journal"]:
+def open_journal(
+    out: OutputFolder, settings: Settings, options: AugmentOptions
+) -> Iterator["Journal"]:
     with ExitStack() as stack:
-        file = None
         if not options.dry_run:
             if not (options.shard or os.path.lexists(out.path)):
                 stack.callback(_remove_if_empty, out.path)
-            os.makedirs(out.path, exist_ok=True)
-            file = stack.enter_context(locks.lock_journal(out.path, options.shard))
-            stack.callback(_remove_if_unused, file)
-        history = History(out.path, settings)
-        stack.callback(history.close)
-        journal = Journal(out, file, history, settings, options)
-        stack.callback(journal.release_claims)
+            out.create()
+            stack.enter_context(locks.locked(out.path, options.shard))
+        journal: Journal = WholeJournal(out, settings)
+        if options.shard:
+            journal = ShardJournal(out, settings, options.shard)
+        stack.enter_context(closing(journal))
+        journal.load()
+        if not options.overwrite:
+            journal.check_settings()
         yield journal
 
 
@@ -41,59 +45,45 @@ def _remove_if_empty(folder: str) -> None:
         os.rmdir(folder)
 
 
-def _remove_if_unused(journal: BinaryIO) -> None:
-    status = os.fstat(journal.fileno())
-    if status.st_nlink and not status.st_size:
-        os.unlink(journal.name)
+def _journal_name(shard: Shard | None) -> str:
+    return f"{locks.share_name(JOURNAL_STEM, shard)}.jsonl"
 
 
-class Journal:
-    def __init__(
-        self,
-        out: OutputFolder,
-        file: BinaryIO | None,
-        history: History,
-        settings: Row,
-        options: AugmentOptions,
-    ) -> None:
-        self.history, self._out, self._file, self._settings = history, out, file, settings
-        self._shard, self._name = options.shard, locks.journal_name(options.shard)
-        self.path = f"{out.path}/{self._name}"
-        self._size: int | None = None  # known once the run has begun
+class Journal(ABC):
+    def __init__(self, out: OutputFolder, settings: Settings, name: str) -> None:
+        self.history = History(out.path, settings)
+        self._out, self._settings, self._name = out, settings, name
+        self._logs: list[Log] = []
+        self._file: BinaryIO | None = None  # open once the run has begun
+        self._size = 0
         self._in_order: set[str] = set()  # sources whose one span is already as the manifest has it
-
         self._claimed: dict[str, list[str]] = {}  # in flight
 
-        present = os.listdir(out.path) if os.path.isdir(out.path) else []
-        self.folder_is_new = present in ([], [self._name])
-        shards = locks.shards_in(present)
-        if file:
-            locks.check_alone(out.path, self._shard, shards)
-        names = [
-            MANIFEST,
-            JOURNAL,
-            *map(locks.journal_name, [self._shard] if self._shard else shards),
-        ]
-        self._logs = [history.load(name) for name in names if name in present]
-        if not options.overwrite:
-            self._check_settings()
+        self._present = os.listdir(out.path) if os.path.isdir(out.path) else []
+        self.folder_is_new = all(name.startswith(LOCK_STEM) for name in self._present)
+        self.folder_was_ours = any(map(marks_output, self._present))
 
-    def _check_settings(self) -> None:
+    def load(self) -> None:
+        names = [MANIFEST, JOURNAL, *self._journals_of_shards()]
+        self._logs = [self.history.load(name) for name in names if name in self._present]
+
+    @abstractmethod
+    def _journals_of_shards(self) -> list[str]:
+        """Those that this run has to know."""
+
+    @abstractmethod
+    def finish(self, *, complete: bool) -> None: ...
+
+    def check_settings(self) -> None:
         """Of the manifest and the journal, the later counts. Each shard must agree too."""
         logs = [log for log in self._logs if log.settings]
-        shards = [log for log in logs if log.name not in (MANIFEST, JOURNAL)]
-        for log in [log for log in logs if log not in shards][-1:] + shards:
+        whole_runs = [log for log in logs if log.name in (MANIFEST, JOURNAL)]
+        for log in whole_runs[-1:] + logs[len(whole_runs) :]:
             if self.history.spans and (changed := differences(log.settings, self._settings)):
                 what = ", ".join(self._describe(key, log) for key in changed)
                 raise FancyPCAError(
                     f"{self._out.path}/{log.name} has {what}; pass --overwrite to replace the "
                     "copies, or use another -o"
-                )
-        for log in [] if self._shard else shards:
-            if not log.ended:
-                raise FancyPCAError(
-                    f"shard {locks.shards_in([log.name])[0]} has not ended; run it again, or "
-                    "pass --overwrite to take over its work"
                 )
 
     def _describe(self, key: str, log: Log) -> str:
@@ -104,36 +94,24 @@ class Journal:
         )
         return f"--{key.replace('_', '-')} {was}, not {now}"
 
-    def begin(self) -> None:
-        if self._size is not None:
-            return
-        assert self._file
-        own = next(log for log in self._logs if log.name == self._name)
-        self._file.truncate(own.size)
-        self._size = own.size
-        # Shards run side by side, so each leaves the others' files alone.
-        adopted = [] if self._shard else [log for log in self._logs if log is not own and log.size]
-        for log in adopted:
-            self.history.move(log.name, self._name, self._size)
-            with open(f"{self._out.path}/{log.name}", "rb", opener=open_own) as file:
-                for start in range(0, log.size, 1 << 20):
-                    self._append(file.read(min(1 << 20, log.size - start)))
-            self._append(b"\n")
-        self._append(rows.line(rows.header(self._settings)))
-        self._file.flush()
-        for log in [] if self._shard else self._logs:
-            if log is not own:
-                os.unlink(f"{self._out.path}/{log.name}")
+    def begin(self) -> BinaryIO:
+        if self._file is None:
+            self._size = sum(log.size for log in self._logs if log.name == self._name)
+            self._file = open(f"{self._out.path}/{self._name}", "ab", opener=open_own)  # noqa: SIM115
+            self._file.truncate(self._size)
+            self._start()
+        return self._file
+
+    def _start(self) -> None:
+        self._append(rows.header(self._settings))
 
     def _append(self, data: bytes) -> Span:
-        assert self._file and self._size is not None
-        self._file.write(data)
+        self.begin().write(data)
         self._size += len(data)
-        return Span(self._name, self._size - len(data), self._size, True)
+        return Span(self._name, self._size - len(data), self._size, None)
 
     def claim(self, names_by_source: dict[str, list[str]]) -> None:
-        """Record names before their files are written, so that a kill leaves none unowned."""
-        self.begin()
+        """Record names before their files are written, so that a kill leaves none unexplained."""
         self._claimed |= names_by_source
         claims = ({"source": source, "writing": names} for source, names in names_by_source.items())
         self._append(b"".join(map(rows.line, claims)))
@@ -141,69 +119,126 @@ class Journal:
 
     def record(self, source: str, lines: bytes) -> None:
         """Add the rows of files that are now whole."""
-        del self._claimed[source]
+        self._claimed.pop(source, None)
         if source in self.history.spans:
             self._in_order.discard(source)
         else:
             self._in_order.add(source)
         self.history.add(source, self._append(lines))
 
-    def remove(self, source: str, names: list[str]) -> int:
-        """Remove some of our files, then their rows. Return how many there were."""
-        self.begin()
-        removed = sum(map(self._out.remove, names))
+    def forget(self, source: str, names: list[str]) -> None:
+        """These are ours no longer: they are gone, or the user has made them theirs."""
         self._claimed.pop(source, None)
-        self.forget_absent(source, names)
-        return removed
-
-    def forget_absent(self, source: str, names: list[str]) -> None:
-        """A name with no file is not ours, or else we might replace what someone puts there."""
-        if absent := [name for name in names if self._out.entry(name) is Entry.NOTHING]:
-            self.begin()
-            if not self._shard:  # another shard may be about to write there
-                for folder in set(map(os.path.dirname, absent)):
-                    self._out.prune(folder)
+        if names:
             self._in_order.discard(source)
-            self.history.add(source, self._append(rows.line({"source": source, "removed": absent})))
+            self.history.add(source, self._append(rows.line({"source": source, "removed": names})))
+            self._tidy(set(map(os.path.dirname, names)))
 
-    def release_claims(self) -> None:
-        """For a run that is cut short, once its workers have stopped."""
-        with suppress(OSError):  # a full disk may be why
-            for source, names in self._claimed.items():
-                self.forget_absent(source, names)
+    def forget_absent(self, source: str, names: Iterable[str]) -> None:
+        self.forget(source, [name for name in names if self._out.entry(name) is Entry.NOTHING])
+
+    @abstractmethod
+    def _tidy(self, folders: set[str]) -> None: ...
 
     def known(self, source: str) -> dict[str, Row]:
-        self.flush()
-        return self.history.known(source)
+        return rows.replay(self.blocks(source))
+
+    def blocks(self, source: str) -> list[rows.Block]:
+        if source in self.history.spans:
+            self.flush()
+        return self.history.blocks(source)
 
     def flush(self) -> None:
         if self._file:
             self._file.flush()
 
+    def close(self) -> None:
+        """A run that is cut short gives up the names that it did not get to."""
+        with suppress(OSError):  # a full disk may be why
+            for source, names in list(self._claimed.items()):
+                self.forget_absent(source, names)
+        with suppress(OSError):
+            self._close_files()
+
+    def _close_files(self) -> None:
+        self.history.close()
+        if self._file:
+            self._file.close()
+
+
+class ShardJournal(Journal):
+    """Shards run side by side, so each only adds files, and leaves the others' records alone."""
+
+    def __init__(self, out: OutputFolder, settings: Settings, shard: Shard) -> None:
+        super().__init__(out, settings, _journal_name(shard))
+
+    def _journals_of_shards(self) -> list[str]:
+        return [self._name]
+
+    def _tidy(self, folders: set[str]) -> None:
+        pass  # another shard may be about to write there
+
     def finish(self, *, complete: bool) -> None:
-        """Write the manifest; or, if files failed, the same rows as a journal."""
-        manifest = f"{self._out.path}/{MANIFEST}"
-        earlier = [
-            (log.name, log.settings) for log in self._logs if log.size or log.name != JOURNAL
-        ]
-        if self._shard:
-            self.begin()
-            self._append(rows.line({"ended": True}))
-        elif complete and self._size is None and earlier == [(MANIFEST, self._settings)]:
-            os.utime(manifest)
-        else:
-            self.begin()
-            self.flush()
-            self._out.remove_temporary_files()
-            write_atomically(manifest if complete else self.path, self._lines())
-            if complete:
-                os.unlink(self.path)
+        self._append(rows.line({"ended": True}))
         self.flush()
 
+
+class WholeJournal(Journal):
+    """A run without --shard takes over every earlier record, and writes the manifest."""
+
+    def __init__(self, out: OutputFolder, settings: Settings) -> None:
+        super().__init__(out, settings, JOURNAL)
+
+    def _journals_of_shards(self) -> list[str]:
+        return list(map(_journal_name, locks.shards_in(self._present)))
+
+    def check_settings(self) -> None:
+        super().check_settings()
+        for log in self._logs:
+            if not log.ended and (shards := locks.shards_in([log.name])):
+                raise FancyPCAError(
+                    f"shard {shards[0]} has not ended; run it again, or pass --overwrite to take "
+                    "over its work"
+                )
+
+    def _start(self) -> None:
+        earlier = [log for log in self._logs if log.name != JOURNAL]
+        for log in earlier:
+            self.history.move(log.name, JOURNAL, self._size)
+            with open(f"{self._out.path}/{log.name}", "rb", opener=open_own) as file:
+                for start in range(0, log.size, 1 << 20):
+                    self._append(file.read(min(1 << 20, log.size - start)))
+            self._append(b"\n")
+        super()._start()
+        self.flush()
+        if earlier:
+            os.fsync(self.begin().fileno())  # or a power cut could take both records
+        for log in earlier:
+            os.unlink(f"{self._out.path}/{log.name}")
+
+    def _tidy(self, folders: set[str]) -> None:
+        for folder in folders:
+            self._out.prune(folder)
+
+    def finish(self, *, complete: bool) -> None:
+        """Write the manifest; or, if files failed, the same rows as a journal."""
+        manifest, journal = (f"{self._out.path}/{name}" for name in (MANIFEST, JOURNAL))
+        earlier = [(log.name, log.settings) for log in self._logs]
+        if complete and self._file is None and earlier == [(MANIFEST, self._settings)]:
+            os.utime(manifest)
+            return
+        self.begin()
+        self._out.remove_temporary_files()
+        write_atomically(manifest if complete else journal, self._lines(), sync=True)
+        if complete:
+            os.unlink(journal)
+
     def _lines(self) -> Iterator[bytes]:
-        yield rows.line(rows.header(self._settings))
+        self.flush()
+        yield rows.header(self._settings)
         for source in sorted(self.history.spans):
             if source in self._in_order:
-                yield self.history.blocks(source)[0][0]
+                yield self.history.blocks(source)[0].text
             else:
-                yield from map(rows.line, rows.in_order(self.history.known(source)))
+                yield from (row.line() for row in rows.in_order(self.history.known(source)))
+        self._close_files()

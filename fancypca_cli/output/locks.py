@@ -1,67 +1,74 @@
 """One run at a time in a folder, or any number of different shards.
 
-Each run locks its own journal and then looks at the others', so of two that start together at
+Each run takes a lock of its own and then tries the others', so of two that start together at
 least one sees the other. The system drops a lock when its process dies.
 """
 
 import errno
-import fcntl
 import os
 import re
-from contextlib import suppress
-from typing import BinaryIO
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+import filelock
 
 from ..errors import FancyPCAError
 from ..options import Shard
-from ..own_files import JOURNAL, JOURNAL_STEM
-from .history import open_own
+from ..own_files import JOURNAL_STEM, LOCK_STEM
 
-_SHARD_JOURNAL = re.compile(rf"{JOURNAL_STEM}\.(\d+)-of-(\d+)\.jsonl")
-
-
-def journal_name(shard: Shard | None) -> str:
-    return f"{JOURNAL_STEM}.{shard.number}-of-{shard.total}.jsonl" if shard else JOURNAL
+_OF_A_SHARD = re.compile(
+    rf"(?:{JOURNAL_STEM}|{re.escape(LOCK_STEM)})\.(\d{{1,99}})-of-(\d{{1,99}})\b"
+)
+_SECONDS_TO_WAIT = 0.3  # for another run that is only trying the lock
 
 
-def shards_in(names: list[str]) -> list[Shard]:
-    matches = filter(None, map(_SHARD_JOURNAL.fullmatch, names))
-    return sorted(Shard(int(match[1]), int(match[2])) for match in matches)
+def share_name(stem: str, shard: Shard | None) -> str:
+    return f"{stem}.{shard.number}-of-{shard.total}" if shard else stem
 
 
-def lock_journal(folder: str, shard: Shard | None) -> BinaryIO:
-    """Return this run's journal, open for appending. Closing it ends the lock."""
-    path = f"{folder}/{journal_name(shard)}"
-    journal = open(path, "ab", opener=open_own)  # noqa: SIM115
-    # A run that ends removes its journal, perhaps just after we opened it.
-    if _try_lock(journal, fcntl.LOCK_EX) and os.fstat(journal.fileno()).st_nlink:
-        return journal
-    journal.close()
-    raise _in_use(folder)
+def lock_path(folder: str, shard: Shard | None) -> str:
+    return f"{folder}/{share_name(LOCK_STEM, shard)}"
 
 
-def check_alone(folder: str, shard: Shard | None, shards: list[Shard]) -> None:
-    if shard and (other := next((other for other in shards if other.total != shard.total), None)):
-        raise FancyPCAError(
-            f"{folder} holds shard {other}; use the same N, or first run without --shard"
-        )
-    for rival in [None] if shard else shards:
-        path = f"{folder}/{journal_name(rival)}"
-        with suppress(FileNotFoundError), open(path, "rb", opener=open_own) as journal:
-            if not _try_lock(journal, fcntl.LOCK_SH):
-                raise _in_use(folder)
+def shards_in(names: Iterable[str]) -> list[Shard]:
+    """Those that have a journal or a lock among these files."""
+    matches = filter(None, map(_OF_A_SHARD.match, names))
+    return sorted({Shard(int(match[1]), int(match[2])) for match in matches})
 
 
-def _try_lock(file: BinaryIO, kind: int) -> bool:
+@contextmanager
+def locked(folder: str, shard: Shard | None) -> Iterator[None]:
+    with _holding(folder, shard):
+        shards = shards_in(os.listdir(folder))
+        for other in shards:
+            if shard and other.total != shard.total:
+                raise FancyPCAError(
+                    f"{folder} holds shard {other}; use the same N, or first run without --shard"
+                )
+        for rival in [None] if shard else shards:
+            if os.path.lexists(lock_path(folder, rival)):
+                with _holding(folder, rival):
+                    pass  # it was left by a run that was killed, and is gone now
+        yield
+
+
+@contextmanager
+def _holding(folder: str, shard: Shard | None) -> Iterator[None]:
+    path = lock_path(folder, shard)
+    lock = filelock.FileLock(path)
     try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
+        lock.acquire(timeout=_SECONDS_TO_WAIT)
+    except filelock.Timeout:
+        raise FancyPCAError(
+            f"{folder} is in use by another run; wait for it, or use another -o"
+        ) from None
     except OSError as error:
         # Some cluster disks have no locks at all, and must not be unusable for that.
         if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
             raise
-    return True
-
-
-def _in_use(folder: str) -> FancyPCAError:
-    return FancyPCAError(f"{folder} is in use by another run; wait for it, or use another -o")
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.unlink(path)  # while it is held; filelock takes no lock on a removed file
+        lock.release()

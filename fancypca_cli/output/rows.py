@@ -4,65 +4,135 @@ The manifest is a line of settings and then a row per file. The journal is the s
 ever appended to, so it has more kinds of line, and later ones overrule earlier ones:
 
     {"format": ..., "settings": {...}}      the settings of the rows that follow
-    {"source": ..., "writing": [names]}     about to be written, so ours, but not yet trusted
+    {"source": ..., "writing": [names]}     about to be written, so perhaps ours
     {"source": ..., "removed": [names]}     ours no longer
     {"ended": true}                         a shard has come to its end
 """
 
 import json
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from isal import isal_zlib
 
 from ..errors import BadFile
 from ..files import parse_json
-from ..own_files import NEW_YAML
+from ..own_files import NEW_YAML, names_in
 
 FORMAT = "fancypca-manifest"
-VERSION = 1
+VERSION = 2
 
-Row = dict[str, Any]
-Block = tuple[bytes, bool]  # one source's lines, and whether they have this run's settings
+Line = dict[str, Any]
+Settings = dict[str, Any]
 
 _LEAVES_THE_FOLDER = re.compile(r"(^|/)\.{0,2}(/|$)|\0")
+_TYPES = {"sha256": str, "copy": int, "size": int, "crc32": str, "alpha": list, "stands_for": str}
 _encode = json.JSONEncoder(check_circular=False).encode
 
 
-def line(row: Row) -> bytes:
-    return f"{_encode(row)}\n".encode()
+class Checksum(NamedTuple):
+    size: int
+    crc32: str
+
+    @classmethod
+    def of(cls, chunks: Iterable[bytes | memoryview]) -> "Checksum":
+        size = crc = 0
+        for chunk in chunks:
+            size, crc = size + len(chunk), isal_zlib.crc32(chunk, crc)
+        return cls(size, f"{crc:08x}")
 
 
-def header(settings: Row) -> Row:
-    return {"format": FORMAT, "version": VERSION, "settings": settings}
+class Row(NamedTuple):
+    """What is known of one file in OUT. The fields are the manifest's keys, in order."""
+
+    output: str
+    source: str
+    sha256: str | None = None  # of the source
+    copy: int | None = None
+    size: int | None = None  # version 1 has neither this nor the next
+    crc32: str | None = None
+    alpha: Sequence[float] | None = None
+    shift: Sequence[float] | None = None
+    route: str | None = None
+    link: str | None = None
+    stands_for: str | None = None  # for an index of version 1: the checksum of today's form of it
+    outdated: bool | None = None
+    in_flight: bool | None = None  # the file may be this one, or the one that was to replace it
+
+    @property
+    def is_finished(self) -> bool:
+        return self.sha256 is not None
+
+    @property
+    def is_shifted(self) -> bool:
+        return self.alpha is not None
+
+    @property
+    def checksum(self) -> Checksum | None:
+        if self.size is None or self.crc32 is None:
+            return None
+        return Checksum(self.size, self.crc32)
+
+    def with_checksum(self, checksum: Checksum) -> "Row":
+        return self._replace(size=checksum.size, crc32=checksum.crc32, in_flight=None)
+
+    def line(self) -> bytes:
+        return line(
+            {key: value for key, value in zip(_KEYS, self, strict=True) if value is not None}
+        )
 
 
-def parse(text: bytes) -> Row:
+_KEYS = Row._fields
+
+
+class Block(NamedTuple):
+    """Some of one source's lines."""
+
+    text: bytes
+    other_settings: Settings | None  # None if they have this run's
+
+
+def line(content: Line) -> bytes:
+    return f"{_encode(content)}\n".encode()
+
+
+def header(settings: Settings) -> bytes:
+    return line({"format": FORMAT, "version": VERSION, "settings": settings})
+
+
+def parse(text: bytes) -> Line:
     """Read a line that anyone may have edited. No name in it can lead out of OUT."""
-    row = parse_json(text)
-    if not isinstance(row, dict):
+    content = parse_json(text)
+    if not isinstance(content, dict):
         raise BadFile("not a JSON object")
-    if "source" in row:
-        source, kinds = row["source"], [row[key] for key in ("writing", "removed") if key in row]
-        kinds += [[row["output"]]] if "output" in row else []
-        names = kinds[0] if len(kinds) == 1 and text.lstrip()[:1] == b"{" else None
-        if not (isinstance(source, str) and isinstance(names, list)):
+    if "source" in content:
+        if text.lstrip()[:1] != b"{" or not _is_about_a_source(content):
             raise BadFile("not a row that fancypca wrote")
-        folder = source[: source.rfind("/") + 1]
-        for name in names:
+        folder = content["source"][: content["source"].rfind("/") + 1]
+        for name in names_in(content) or content.get("removed", []):
             if not (isinstance(name, str) and _may_come_from(name, folder)):
                 raise BadFile(f"{name!r} is not a name that fancypca would write")
-        if (
-            type(row.get("copy", 0)) is not int
-            or not _is_a_draw(row.get("alpha", [0]))
-            or _LEAVES_THE_FOLDER.search(source)
-        ):
-            raise BadFile("not a row that fancypca wrote")
-    elif row != {"ended": True}:
-        if row.get("format") != FORMAT or not isinstance(row.get("settings"), dict):
+    elif content != {"ended": True}:
+        if content.get("format") != FORMAT or not isinstance(content.get("settings"), dict):
             raise BadFile("not a line that fancypca wrote")
-        if row.get("version") != VERSION:
-            raise BadFile(f"has version {row.get('version')!r}, and this release reads {VERSION}")
-    return row
+        if (version := content.get("version")) not in (1, VERSION):
+            raise BadFile(f"has version {version!r}, and this release reads up to {VERSION}")
+    return content
+
+
+def _is_about_a_source(content: Line) -> bool:
+    source = content["source"]
+    if not isinstance(source, str) or _LEAVES_THE_FOLDER.search(source):
+        return False
+    if "output" not in content:
+        return len(content) == 2 and isinstance(
+            content.get("writing", content.get("removed")), list
+        )
+    for key, value in content.items():
+        if key not in _KEYS or type(value) is not _TYPES.get(key, type(value)):
+            return False
+    return "alpha" not in content or [type(draw) for draw in content["alpha"]] == [float] * 3
 
 
 def _may_come_from(name: str, folder: str) -> bool:
@@ -72,32 +142,22 @@ def _may_come_from(name: str, folder: str) -> bool:
     return is_in_place and not _LEAVES_THE_FOLDER.search(name)
 
 
-def _is_a_draw(alpha: object) -> bool:
-    return isinstance(alpha, list) and bool(alpha) and isinstance(alpha[0], int | float)
-
-
-def names_in(row: Row) -> list[str]:
-    return [row["output"]] if "output" in row else row.get("writing", [])
-
-
 def replay(blocks: Iterable[Block]) -> dict[str, Row]:
-    """What is known of each of one source's files, by name. Only whole ones have a `sha256`."""
+    """What is known of each of one source's files, by name."""
     known: dict[str, Row] = {}
-    for text, is_current in blocks:
-        for row in json.loads(
-            b"[%b]" % b",".join(filter(None, map(bytes.strip, text.split(b"\n"))))
-        ):
-            if "output" in row:
-                known[row["output"]] = row
-                if "alpha" in row and not is_current:
-                    row["outdated"] = True
-            for name in row.get("writing", ()):
-                unknown = {"output": name, "source": row["source"]}
-                known[name] = known[name] | {"outdated": True} if name in known else unknown
-            for name in row.get("removed", ()):
+    for text, other_settings in blocks:
+        lines = filter(None, map(bytes.strip, text.split(b"\n")))
+        for content in json.loads(b"[%b]" % b",".join(lines)):
+            if "output" in content:
+                if "alpha" in content and other_settings is not None:
+                    content["outdated"] = True
+                known[content["output"]] = Row(**content)
+            for name in content.get("writing", ()):
+                known[name] = known.get(name, Row(name, content["source"]))._replace(in_flight=True)
+            for name in content.get("removed", ()):
                 known.pop(name, None)
     return known
 
 
 def in_order(known: dict[str, Row]) -> list[Row]:
-    return sorted(known.values(), key=lambda row: (row.get("copy", 0), row["output"]))
+    return sorted(known.values(), key=lambda row: (row.copy or 0, row.output))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import files
-from ..errors import BadFile, cause_of
+from ..errors import BadFile
 from ..options import Shard
 from .moments import Moments
 
@@ -52,11 +52,8 @@ def render(arrays: dict[str, Floats | None], fitted: Fitted | None) -> str:
 
 def read(path: files.StrPath) -> bytes:
     """Read no further than the limit: the path may be a pipe, which has no size."""
-    try:
-        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
-            data = file.read(SIZE_LIMIT + 1)
-    except OSError as error:
-        raise BadFile(cause_of(error)) from error
+    with files.open_input(path) as file:
+        data = file.read(SIZE_LIMIT + 1)
     files.check_size(len(data), SIZE_LIMIT)
     return data
 

@@ -96,7 +96,7 @@ class Workers(NamedTuple):
         *,
         stage: str,
         total: int,
-        before_submit: Callable[[list[Item]], None] = lambda items: None,
+        before_submit: Callable[[list[Item]], object] = lambda items: None,
     ) -> Iterator[tuple[Item, Result | BadFile]]:
         """Yield each item with its result, in any order. A task may be run more than once."""
         executor, waiting = self.executor, iter(items)

@@ -1,8 +1,10 @@
 """Workers on a Dask cluster that shares a disk with this process."""
 
 import logging
-from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
+import time
+from asyncio import CancelledError
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 from .. import __version__
@@ -11,6 +13,7 @@ from .batches import Batch, Outcome, is_cancelled
 
 _CONNECT_SECONDS = 3
 _FIRST_WORKER_SECONDS = 10
+_RECOUNT_SECONDS = 1
 
 
 class Cluster:
@@ -21,7 +24,8 @@ class Cluster:
             raise FancyPCAError(
                 '--scheduler needs the dask extra: pip install ".[dask]" in the clone'
             ) from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # its failures are ours to word
+        for name in "distributed", "distributed.client":  # its failures are ours to word
+            logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
             self._client = distributed.Client(
                 address, timeout=_CONNECT_SECONDS, set_as_default=False
@@ -31,16 +35,26 @@ class Cluster:
                 f"--scheduler {address}: cannot connect: {cause_of(error)}"
             ) from error
         self._batches: dict[Any, Batch] = {}
+        self._paths, self._checked = paths, set[str]()
         try:
-            self._check_workers(paths)
+            with _talking_to_the_scheduler():
+                self._wait_for_a_worker()
+                self._count_workers()
         except BaseException:
             self.close()
             raise
-        self.capacity = 3 * sum(self._client.nthreads().values())  # hides the scheduler's delay
 
-    def _check_workers(self, paths: Sequence[str]) -> None:
-        self._wait_for_a_worker()
-        for worker, (version, unseen) in self._client.run(_probe(), paths).items():
+    def _count_workers(self) -> None:
+        """Workers may join at any time, and each is checked when it is first seen."""
+        threads, self._counted = self._client.nthreads(), time.monotonic()
+        if new := sorted(threads.keys() - self._checked):
+            self._check_workers(new)
+        self.capacity = 3 * max(sum(threads.values()), 1)  # hides the scheduler's delay
+
+    def _check_workers(self, workers: list[str]) -> None:
+        answers = self._client.run(_probe(), self._paths, workers=workers, on_error="ignore")
+        self._checked.update(answers)
+        for worker, (version, unseen) in answers.items():
             if version != __version__:
                 raise FancyPCAError(
                     f"Dask worker {worker} has fancypca {version}; install {__version__} there"
@@ -53,32 +67,32 @@ class Cluster:
 
     def submit(self, batch: Batch) -> None:
         # A bound method travels whole; as an argument, Dask would search every item for tasks.
-        self._batches[self._client.submit(_Remote(batch).run, pure=False)] = batch
+        with _talking_to_the_scheduler():
+            self._batches[self._client.submit(_Remote(batch).run, pure=False)] = batch
 
     def collect(self) -> tuple[Batch, Outcome | None]:
         from distributed import KilledWorker
 
-        try:
+        with _talking_to_the_scheduler():
             future = self._next_finished()
-            batch = self._batches.pop(future)
-            return batch, future.result()
-        except KilledWorker:
+            batch, failure = self._batches.pop(future), future.exception()
+            if failure is None:
+                return batch, future.result()
+        if isinstance(failure, KilledWorker):
             return batch, None
-        except CancelledError as error:
-            raise FancyPCAError("lost the Dask scheduler; run again to go on") from error
+        raise failure
 
     def _next_finished(self) -> Any:
         from distributed import wait
 
-        while not (finished := [future for future in self._batches if future.done()]):
-            try:
-                with self._client.as_current():
-                    wait(
-                        list(self._batches), timeout=_CONNECT_SECONDS, return_when="FIRST_COMPLETED"
-                    )
-            except TimeoutError:
+        while True:
+            if time.monotonic() > self._counted + _RECOUNT_SECONDS:
                 self._wait_for_a_worker()
-        return finished[0]
+                self._count_workers()
+            if finished := [future for future in self._batches if future.done()]:
+                return finished[0]
+            with suppress(TimeoutError), self._client.as_current():
+                wait(list(self._batches), timeout=_RECOUNT_SECONDS, return_when="FIRST_COMPLETED")
 
     def _wait_for_a_worker(self) -> None:
         try:
@@ -90,6 +104,17 @@ class Cluster:
 
     def close(self) -> None:
         self._client.close()  # the scheduler drops the tasks of a client that has left
+
+
+@contextmanager
+def _talking_to_the_scheduler() -> Iterator[None]:
+    """Dask reports its loss in many ways, some of which would pass for errors of the disk."""
+    try:
+        yield
+    except FancyPCAError:
+        raise
+    except (Exception, CancelledError) as error:
+        raise FancyPCAError("lost the Dask scheduler; run again to go on") from error
 
 
 class _Remote(NamedTuple):

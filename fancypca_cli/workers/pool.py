@@ -7,9 +7,13 @@ the whole pool, or hangs it if that happens half-way through a message.
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
+from typing import Protocol
 
 from ..errors import FancyPCAError
 from .batches import Batch, Outcome
@@ -17,10 +21,64 @@ from .batches import Batch, Outcome
 _STOP_SIGNALS = {signal.SIGINT, signal.SIGTERM}
 
 
+class _Worker(Protocol):
+    def kill(self) -> None: ...
+
+    def wait(self) -> int | None:
+        """Return its exit code."""
+
+
+class _Forked:
+    """Ready at once, with everything imported."""
+
+    def __init__(self, pipe: Connection) -> None:
+        context = multiprocessing.get_context("fork")
+        self._process = context.Process(target=_serve, args=(pipe, _await_parent), daemon=True)
+        self._process.start()
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def wait(self) -> int | None:
+        self._process.join()
+        return self._process.exitcode
+
+
+class _Fresh:
+    """A new interpreter. It inherits no lock, and does not import the caller's script."""
+
+    def __init__(self, pipe: Connection) -> None:
+        script = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import serve; serve()"
+        command = [sys.executable, "-X", f"utf8={sys.flags.utf8_mode}", "-c", script]
+        self._process = subprocess.Popen(
+            [*command, str(pipe.fileno())],
+            stdin=subprocess.PIPE,  # its end tells the worker that we are gone
+            pass_fds=[pipe.fileno()],
+            env={"OPENBLAS_NUM_THREADS": "1"} | dict(os.environ),
+        )
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def wait(self) -> int | None:
+        with self._process:  # this closes our end, and waits
+            pass
+        return self._process.returncode
+
+
+def _may_fork() -> bool:
+    """A fork copies the locks that other threads hold, and a daemon may not have children."""
+    method = multiprocessing.get_start_method(allow_none=True)
+    is_usual = method == "fork" or (method is None and sys.platform == "linux")
+    return (
+        is_usual and threading.active_count() == 1 and not multiprocessing.current_process().daemon
+    )
+
+
 class Pool:
     def __init__(self, count: int) -> None:
         self.capacity = count
-        self._processes: dict[Connection, multiprocessing.Process] = {}
+        self._processes: dict[Connection, _Worker] = {}
         self._idle: list[Connection] = []
         self._busy: dict[Connection, Batch] = {}
         try:
@@ -33,12 +91,10 @@ class Pool:
         started = []
         for _ in range(count):
             ours, theirs = multiprocessing.Pipe()
-            process = multiprocessing.Process(target=_serve, args=(theirs,), daemon=True)
             # Held back until the worker has its own handlers, and we have it on our list.
             mask = signal.pthread_sigmask(signal.SIG_BLOCK, _STOP_SIGNALS)
             try:
-                process.start()
-                self._processes[ours] = process
+                self._processes[ours] = _Forked(theirs) if _may_fork() else _Fresh(theirs)
             finally:
                 theirs.close()
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
@@ -47,12 +103,8 @@ class Pool:
             try:
                 pipe.recv()
             except (EOFError, OSError):
-                self._processes[pipe].join()
-                if self._processes[pipe].exitcode == 1:  # an exception, not a kill
-                    raise FancyPCAError(
-                        "the workers could not start; in a script, call fancypca under "
-                        '`if __name__ == "__main__":`, or pass workers=1'
-                    ) from None
+                if self._processes[pipe].wait() == 1:  # an exception, not a kill
+                    raise FancyPCAError("the workers could not start; pass -j 1") from None
             self._idle.append(pipe)
 
     def submit(self, batch: Batch) -> None:
@@ -79,7 +131,7 @@ class Pool:
     def _stop(self, pipe: Connection) -> None:
         process = self._processes.pop(pipe)
         process.kill()
-        process.join()
+        process.wait()
         pipe.close()
 
     def close(self) -> None:
@@ -89,11 +141,16 @@ class Pool:
             self._stop(pipe)
 
 
-def _serve(pipe: Connection) -> None:
+def serve() -> None:
+    """Where a new interpreter starts."""
+    _serve(Connection(int(sys.argv[1])), lambda: os.read(0, 1))
+
+
+def _serve(pipe: Connection, await_parent: Callable[[], object]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides when to stop
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOP_SIGNALS)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_after, args=(await_parent,), daemon=True).start()
     with suppress(EOFError, OSError):
         pipe.send("ready")
         while True:
@@ -107,8 +164,13 @@ def _answer(batch: Batch) -> Outcome | Exception:
         return error
 
 
-def _exit_with_parent() -> None:
+def _await_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent
+    parent.join()
+
+
+def _exit_after(await_parent: Callable[[], object]) -> None:
     """A parent that is killed outright cannot stop its workers."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
+    await_parent()
+    os._exit(1)

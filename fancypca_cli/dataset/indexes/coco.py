@@ -14,6 +14,7 @@ from ..words import split_of
 from .base import Index, Outputs, Reference
 from .finder import Finder, Name
 
+_LONGEST_ID = 100
 _NAMES_A_MASK = re.compile(r"\w*(seg|mask|depth)\w*_file_name")
 
 Entry = dict[str, Any]
@@ -169,6 +170,8 @@ def _check(entries: Any, name: str, keys: dict[str, tuple[type, ...]]) -> None:
 def _stride(entries: list[Entry]) -> int:
     """The first power of ten above every id, so that the source's id can be read off a copy's."""
     ids = [int(entry["id"]) for entry in entries if _is_number(entry.get("id"))]
+    if max(map(abs, ids), default=0) >= 10**_LONGEST_ID:
+        raise BadFile(f"one of its ids has more than {_LONGEST_ID} digits")
     return int(10 ** len(str(max([0, *ids]) - min([0, *ids]))))
 
 

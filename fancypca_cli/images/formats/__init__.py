@@ -1,1 +1,59 @@
-"""What is particular to one file format, where Pillow is too slow or keeps too little."""
+"""The registry of formats. Each is a module with a `Format` class, loaded on first use."""
+
+import re
+from importlib import import_module
+from typing import NamedTuple
+
+from ...errors import BadFile
+from ..opening import EncodedImage
+from .base import ImageFormat
+
+
+class _Entry(NamedTuple):
+    title: str
+    suffixes: str
+    signature: re.Pattern[bytes]
+
+
+def _entry(title: str, suffixes: str, signature: bytes) -> _Entry:
+    return _Entry(title, suffixes, re.compile(signature, re.DOTALL))
+
+
+_REGISTRY = {
+    "jpeg": _entry("JPEG", ".jpg .jpeg .jpe .jfif .mpo", rb"\xff\xd8\xff"),
+    "png": _entry("PNG", ".png .apng", rb"\x89PNG"),
+    "webp": _entry("WebP", ".webp", rb"RIFF"),
+    "tiff": _entry("TIFF", ".tif .tiff", rb"II|MM"),
+    "bmp": _entry("BMP", ".bmp", rb"BM"),
+    "gif": _entry("GIF", ".gif", rb"GIF8"),
+    "ppm": _entry("PPM", ".ppm .pgm .pbm .pnm", rb"P[1-6f]"),
+    "avif": _entry("AVIF", ".avif .avifs", rb".{4}ftyp(?:.{4}){0,12}avi[fs]"),
+    "heic": _entry("HEIC", ".heic .heif .hif", rb".{4}ftyp(?:.{4}){0,12}(?:hei|mif1)"),
+}
+
+# Raw files are TIFFs by content, and a decoder would take their thumbnail for the picture.
+_RAW = ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .mrw .nef .nrw .orf .pef .raf .rw2 .sr2 .srw .x3f"
+# These cannot be read. They are listed so that they fail by name, and do not go unnoticed.
+_UNREADABLE = ".dcm .dds .exr .ico .j2k .jp2 .jxl .pcx .pfm .psd .qoi .tga"
+RAW_SUFFIXES = frozenset(_RAW.split())
+SUFFIXES = RAW_SUFFIXES.union(
+    _UNREADABLE.split(), *(e.suffixes.split() for e in _REGISTRY.values())
+)
+
+
+def format_named(name: str) -> type[ImageFormat]:
+    format: type[ImageFormat] = import_module(f"{__name__}.{name}").Format
+    return format
+
+
+def open_image(encoded: EncodedImage) -> ImageFormat:
+    """By its content. Use the result inside `encoded.decoding()`."""
+    for name, entry in _REGISTRY.items():
+        if entry.signature.match(encoded.data):
+            return format_named(name)(encoded)
+    if not encoded.data:
+        raise BadFile("the file is empty")
+    if encoded.data[:64].lstrip().startswith(b"<"):
+        raise BadFile("not an image: it holds HTML or XML")
+    *most, last = (entry.title for entry in _REGISTRY.values())
+    raise BadFile(f"not a {', '.join(most)} or {last} image")

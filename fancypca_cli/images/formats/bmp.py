@@ -1,28 +1,78 @@
-"""A BMP writer. Pillow's own drops alpha and the colour profile."""
+"""BMP, with a writer of its own: Pillow's drops alpha and the colour profile."""
 
 import struct
 
 import numpy as np
+from PIL import BmpImagePlugin
 
+from ..metadata import Metadata
+from ..palette import Table, palette_copier
 from ..picture import Frame
+from .base import Copier, Declared, ImageFormat, Wanted, Writer
 
-_FILE_HEADER, _CLASSIC_HEADER, _V5_HEADER = 14, 40, 124
+_FILE_HEADER, _OS2_HEADER, _CLASSIC_HEADER, _V5_HEADER = 14, 12, 40, 124
 _EMBEDDED_PROFILE, _SRGB = b"DEBM", b"BGRs"  # 'MBED' and 'sRGB', little-endian
 _BIT_FIELDS = 3
 
 
-def encode(frame: Frame, source: bytes) -> list[bytes]:
-    """Write RGB or RGBA, with the profile that the source BMP embeds."""
+class Format(ImageFormat):
+    plugin = BmpImagePlugin.BmpImageFile
+
+    @property
+    def _header_size(self) -> int:
+        return int.from_bytes(self.data[14:18], "little")
+
+    @property
+    def _bits_a_pixel(self) -> int:
+        return self.data[24 if self._header_size == _OS2_HEADER else 28]
+
+    def declared(self) -> Declared:
+        """The fourth byte of a pixel is padding, unless a mask says that it is alpha."""
+        if self._bits_a_pixel <= 8:
+            return Declared(1, 8)
+        has_masks = self._header_size >= 56 and self.data[30] == _BIT_FIELDS
+        return Declared(3 + (has_masks and any(self.data[66:70])), 8)
+
+    def metadata(self) -> Metadata:
+        profile = b""
+        if self._header_size == _V5_HEADER and self.data[70:74] == _EMBEDDED_PROFILE:
+            offset, length = struct.unpack_from("<II", self.data, 126)
+            profile = self.data[_FILE_HEADER + offset :][:length]
+        return Metadata(profile=profile, dpi=self.image.info.get("dpi"))
+
+    def shortcut(self, wanted: Wanted) -> Copier | None:
+        assert self.image  # the header is valid
+        data, bits = self.data, self._bits_a_pixel
+        if bits > 8:
+            return None
+        size, pixels_start = struct.unpack_from("<I4xI", data, 2)
+        start, colours, entry_size = _FILE_HEADER + self._header_size, 1 << bits, 3
+        if self._header_size != _OS2_HEADER:
+            colours, entry_size = int.from_bytes(data[46:50], "little") or colours, 4
+        if pixels_start > start:
+            colours = min(colours, (pixels_start - start) // entry_size)
+        end = start + colours * entry_size
+        rows_end = pixels_start + (self.image.width * bits + 31) // 32 * 4 * self.image.height
+        table = Table(data[start:end], entry_size, bgr=True)
+        return palette_copier(self, [data[:start], table, data[end : max(size, rows_end)]])
+
+    @classmethod
+    def writer(cls, source: ImageFormat, metadata: Metadata, quality: int | None) -> Writer:
+        return lambda frames: _encode(frames[0], metadata)
+
+
+def _encode(frame: Frame, metadata: Metadata) -> list[bytes]:
+    """Write RGB or RGBA."""
     height, width, channels = frame.pixels.shape
     rows = np.zeros((height, (width * channels + 3) // 4 * 4), np.uint8)
     stored = rows[::-1, : width * channels].reshape(height, width, channels)
     for channel, origin in enumerate([2, 1, 0, 3][:channels]):
         stored[..., channel] = frame.pixels[..., origin]
 
-    profile = _profile_of(source)
+    profile = metadata.profile
     size = _V5_HEADER if profile or frame.has_alpha else _CLASSIC_HEADER
     compression = _BIT_FIELDS if frame.has_alpha else 0
-    per_metre = [round(dots / 0.0254) for dots in frame.info.get("dpi", (0, 0))]
+    per_metre = [round(dots / 0.0254) for dots in metadata.dpi or (0, 0)]
     layout = size, width, height, 1, 8 * channels, compression, rows.size, *per_metre
     header = struct.pack("<IiiHHIIII8x", *layout)
     if size == _V5_HEADER:
@@ -32,10 +82,3 @@ def encode(frame: Frame, source: bytes) -> list[bytes]:
     start = _FILE_HEADER + size
     signature = struct.pack("<2sI4xI", b"BM", start + rows.size + len(profile), start)
     return [signature, header, rows.tobytes(), profile]
-
-
-def _profile_of(bmp: bytes) -> bytes:
-    if bmp[_FILE_HEADER] != _V5_HEADER or bmp[70:74] != _EMBEDDED_PROFILE:
-        return b""
-    offset, length = struct.unpack_from("<II", bmp, 126)
-    return bmp[_FILE_HEADER + offset :][:length]

@@ -1,133 +1,215 @@
-"""A PNG writer for 8 and 16 bits: the "Up" filter in NumPy, then ISA-L's deflate.
+"""PNG, with a writer for 8 and 16 bits: the "Up" filter in NumPy, then ISA-L's deflate.
 
 Nearly all of a PNG copy's time is the encoder's, and this one is many times as fast as Pillow's.
 """
 
 import struct
 from collections.abc import Iterator
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from isal import isal_zlib
+from PIL import PngImagePlugin
 
 from ...errors import BadFile
 from ...pca.shift import Pixels
+from ..decode import deep_colour
+from ..metadata import EXIF_PREFIX, Metadata, allowed_exif, allowed_xmp
+from ..opening import EncodedImage
+from ..palette import Table, palette_copier
 from ..picture import Frame, row_differences
+from .base import Copier, Declared, ImageFormat, Wanted, Writer
 
-SIGNATURE = b"\x89PNG\r\n\x1a\n"
-DEPTH_OFFSET, COLOUR_TYPE_OFFSET = 24, 25
-PALETTE = 3
-
+_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_DEPTH, _COLOUR_TYPE, _END_OF_HEADER = 24, 25, 29  # places in the file
+_PALETTE = 3
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by number of channels
+_BANDS = {kind: channels for channels, kind in _COLOUR_TYPES.items()} | {_PALETTE: 1}
 _UP_FILTER = 2
 _LONGEST_CHUNK = 1 << 30
-# The fourth letter of other chunks says whether they still hold once the pixels change.
-_STILL_TRUE = (b"iCCP", b"sRGB", b"gAMA", b"cHRM", b"cICP", b"mDCV", b"cLLI", b"tIME", b"sCAL")
+
+_PICTURE = (b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT")
+_COLOUR_SPACE_AND_SCALE = (b"sRGB", b"gAMA", b"cHRM", b"cICP", b"mDCV", b"cLLI", b"pHYs", b"sCAL")
+_TEXT = (b"tEXt", b"zTXt", b"iTXt")
+_CREDITS = (b"Author\0", b"Copyright\0")
 
 
-class Chunk(NamedTuple):
+class _Chunk(NamedTuple):
     kind: bytes
-    start: int  # of the body, in the file
     body: memoryview
 
 
-def chunks(data: bytes) -> Iterator[Chunk]:
-    position, view = len(SIGNATURE), memoryview(data)
+class Format(ImageFormat):
+    plugin = PngImagePlugin.PngImageFile
+    holds_16_bits = True
+
+    @cached_property
+    def _chunks(self) -> list[_Chunk]:
+        return list(_read_chunks(self.data))
+
+    def declared(self) -> Declared:
+        return Declared(_BANDS[self.data[_COLOUR_TYPE]], self.data[_DEPTH])
+
+    def metadata(self) -> Metadata:
+        """Text may follow the pixels, so this is whole only once the frames have been read."""
+        info = self.image.info
+        exif = info.get("exif") or b""
+        if not exif and (lines := info.get("Raw profile type exif")):  # as ImageMagick writes it
+            exif = bytes.fromhex("".join(lines.split("\n")[3:]))
+        artists, rights = (
+            [str(info[key])] if key in info else [] for key in ("Author", "Copyright")
+        )
+        xmp = allowed_xmp(info.get("xmp") or b"", artists, rights)
+        return Metadata.of_pillow(info | {"exif": b""})._replace(exif=allowed_exif(exif), xmp=xmp)
+
+    def frames(self) -> Iterator[Frame]:
+        frames = super().frames()
+        if self.image.default_image and self.image.n_frames > 1:
+            next(frames)  # a stand-in for readers that cannot play an animation
+        return frames
+
+    def current_pixels(self) -> Pixels:
+        image, depth = self.image, self.data[_DEPTH]
+        if depth < 16 or image.mode.startswith("I;16"):
+            pixels = super().current_pixels()
+        elif image.tell():
+            raise BadFile("a 16-bit animation can be copied only as a PNG")
+        else:
+            pixels = deep_colour(image, self.open_again())
+        if "transparency" not in image.info or self.data[_COLOUR_TYPE] == _PALETTE:
+            return pixels
+
+        # A colour key cannot stay one: clipping could push other pixels onto it.
+        body = next(body for kind, body in self._chunks if kind == b"tRNS")
+        white = np.iinfo(pixels.dtype).max
+        key = np.array(struct.unpack(f">{len(body) // 2}H", body)) * (white // ((1 << depth) - 1))
+        return np.dstack([pixels, (pixels != key).any(axis=2) * pixels.dtype.type(white)])
+
+    def stored_frames(self) -> Iterator[Frame]:
+        """An animation's frames are left unblended, since Pillow blends partial alpha wrongly."""
+        if not self.image.is_animated:
+            yield from self.frames()
+            return
+        for control, still in self._split_animation():
+            frame = next(Format(EncodedImage(still, self.encoded.max_pixels)).frames())
+            yield Frame(frame.pixels, layout=control)
+
+    def _split_animation(self) -> Iterator[tuple[bytes, bytes]]:
+        """Yield each frame's size, place, timing and blending, and a still PNG of its pixels.
+
+        A first picture that is not part of the animation has none of those.
+        """
+        frames: list[tuple[bytes, list[bytes]]] = [(b"", [])]
+        key = b""
+        for kind, body in self._chunks:
+            if kind == b"tRNS":
+                key = _chunk(kind, body)
+            elif kind == b"fcTL":  # this and fdAT start with a sequence number
+                frames.append((bytes(body[4:]), []))
+            elif kind in (b"IDAT", b"fdAT"):
+                frames[-1][1].append(_chunk(b"IDAT", body[4 * (kind == b"fdAT") :]))
+        size, layout = self.data[16:_DEPTH], self.data[_DEPTH:_END_OF_HEADER]
+        for control, pixels in frames:
+            if pixels:
+                header = _chunk(b"IHDR", (control[:8] or size) + layout)
+                yield control, b"".join([_SIGNATURE, header, key, *pixels, _chunk(b"IEND", b"")])
+
+    def shortcut(self, wanted: Wanted) -> Copier | None:
+        if not self.image or self.data[_COLOUR_TYPE] != _PALETTE:
+            return None
+        self.image.load()
+        header = _chunk(b"IHDR", self.data[16:_END_OF_HEADER])
+        parts: list[bytes | Table] = [_SIGNATURE, header, _metadata_chunks(self, self.metadata())]
+        for kind, body in self._chunks:
+            if kind == b"PLTE":
+                parts.append(Table(bytes(body), framed=partial(_chunk, kind)))
+            elif kind in _PICTURE:
+                parts.append(_chunk(kind, body))
+        return palette_copier(self, [*parts, _chunk(b"IEND", b"")])
+
+    @classmethod
+    def writer(cls, source: ImageFormat, metadata: Metadata, quality: int | None) -> Writer:
+        return partial(_encode, _metadata_chunks(source, metadata), metadata.plays)
+
+
+def _read_chunks(data: bytes) -> Iterator[_Chunk]:
+    position, view = len(_SIGNATURE), memoryview(data)
     while position + 12 <= len(data):
         length, kind = struct.unpack_from(">I4s", data, position)
         if kind == b"IEND":
             return
         start, position = position + 8, position + 12 + length
-        body = view[start : start + length]
-        if (
-            isal_zlib.crc32(view[start - 4 : position - 4]).to_bytes(4)
-            == view[position - 4 : position]
-        ):
-            yield Chunk(kind, start, body)
+        checksum = isal_zlib.crc32(view[start - 4 : position - 4])
+        if checksum.to_bytes(4) == view[position - 4 : position]:
+            yield _Chunk(kind, view[start : start + length])
         elif kind[:1].isupper():  # the picture depends on it
             raise BadFile(f"damaged or truncated: its {kind.decode('latin-1')} checksum is wrong")
 
 
-def colour_key(data: bytes) -> tuple[int, ...]:
-    """The one transparent colour, at the file's own depth."""
-    body = next(chunk.body for chunk in chunks(data) if chunk.kind == b"tRNS")
-    return struct.unpack(f">{len(body) // 2}H", body)
+def _metadata_chunks(source: ImageFormat, metadata: Metadata) -> bytes:
+    chunks = []
+    if isinstance(source, Format):  # its credits stay where they are
+        metadata = metadata._replace(xmp=allowed_xmp(source.image.info.get("xmp") or b""))
+        for kind, body in source._chunks:
+            is_a_credit = kind in _TEXT and bytes(body[:16]).startswith(_CREDITS)
+            if kind in _COLOUR_SPACE_AND_SCALE or is_a_credit:
+                chunks.append(_chunk(kind, body))
+    elif metadata.dpi:
+        per_metre = (round(dots / 0.0254) for dots in metadata.dpi)
+        chunks.append(_chunk(b"pHYs", struct.pack(">IIB", *per_metre, 1)))
+    if metadata.profile:
+        chunks.append(_chunk(b"iCCP", b"ICC profile\0\0" + isal_zlib.compress(metadata.profile)))
+    if metadata.exif:
+        chunks.append(_chunk(b"eXIf", metadata.exif.removeprefix(EXIF_PREFIX)))
+    if metadata.xmp:
+        chunks.append(_chunk(b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + metadata.xmp))
+    return b"".join(chunks)
 
 
-def split_animation(data: bytes) -> Iterator[tuple[bytes, bytes]]:
-    """Yield each frame's size, place, timing and blending, and a still PNG of its pixels.
-
-    A first picture that is not part of the animation has none of those.
-    """
-    frames: list[tuple[bytes, list[bytes]]] = [(b"", [])]
-    key = []
-    for kind, _, body in chunks(data):
-        if kind == b"tRNS":
-            key = _chunk(kind, bytes(body))
-        elif kind == b"fcTL":  # this and fdAT start with a sequence number
-            frames.append((bytes(body[4:]), []))
-        elif kind in (b"IDAT", b"fdAT"):
-            frames[-1][1].extend(_chunk(b"IDAT", bytes(body[4 * (kind == b"fdAT") :])))
-    size, layout = data[16:DEPTH_OFFSET], data[DEPTH_OFFSET:29]
-    for control, pixels in frames:
-        if pixels:
-            header = _chunk(b"IHDR", (control[:8] or size) + layout)
-            yield control, b"".join([SIGNATURE, *header, *key, *pixels, *_chunk(b"IEND", b"")])
-
-
-def metadata_chunks(data: bytes) -> list[tuple[bytes, bytes]]:
-    return [
-        (kind, bytes(body))
-        for kind, _, body in chunks(data)
-        if kind in _STILL_TRUE or (kind[:1] + kind[3:]).islower()
-    ]
-
-
-def encode(frames: list[Frame], metadata: list[tuple[bytes, bytes]] | None) -> list[bytes]:
-    """Without the chunks of a PNG source, the metadata is taken from the first frame."""
-    info = frames[0].info
+def _encode(metadata: bytes, plays: int, frames: list[Frame]) -> list[bytes]:
     pictures = [frame.pixels for frame in frames]
     if len({pixels.shape[2] for pixels in pictures}) > 1:  # a GIF's alpha can start part-way
-        pictures = [p if p.shape[2] == 4 else np.insert(p, 3, 255, axis=2) for p in pictures]
+        pictures = [p if p.shape[2] % 2 == 0 else _opaque(p) for p in pictures]
     height, width, channels = pictures[0].shape
     depth = 8 * pictures[0].itemsize
     header = struct.pack(">IIBB3x", width, height, depth, _COLOUR_TYPES[channels])
 
-    parts = [SIGNATURE, *_chunk(b"IHDR", header)]
-    for kind, body in _metadata_of(frames[0]) if metadata is None else metadata:
-        if kind != b"iCCP" or info.get("icc_profile"):
-            parts += _chunk(kind, body)
+    parts = [_SIGNATURE + _chunk(b"IHDR", header) + metadata]
     if len(frames) > 1:
-        parts += _animation(frames, pictures)
+        parts += _animation(frames, pictures, plays)
     else:
-        for piece in _compressed(pictures[0]):
-            parts += _chunk(b"IDAT", piece)
-    return parts + _chunk(b"IEND", b"")
+        parts += [_chunk(b"IDAT", piece) for piece in _compressed(pictures[0])]
+    return [*parts, _chunk(b"IEND", b"")]
 
 
-def _animation(frames: list[Frame], pictures: list[Pixels]) -> list[bytes]:
-    controls = [frame.info.get("control", _whole_frame(frame)) for frame in frames]
-    plays = frames[0].info.get("loop", 1)
-    parts = _chunk(b"acTL", struct.pack(">II", sum(map(bool, controls)), plays))
+def _opaque(pixels: Pixels) -> Pixels:
+    return np.insert(pixels, pixels.shape[2], 255, axis=2)
+
+
+def _animation(frames: list[Frame], pictures: list[Pixels], plays: int) -> list[bytes]:
+    controls = list(map(_control, frames))
+    parts = [_chunk(b"acTL", struct.pack(">II", sum(map(bool, controls)), plays))]
     sequence = 0
     for number, (control, pixels) in enumerate(zip(controls, pictures, strict=True)):
         if control:
-            parts += _chunk(b"fcTL", sequence.to_bytes(4) + control)
+            parts.append(_chunk(b"fcTL", sequence.to_bytes(4) + control))
             sequence += 1
         for piece in _compressed(pixels):
             if number == 0:
-                parts += _chunk(b"IDAT", piece)
+                parts.append(_chunk(b"IDAT", piece))
             else:
-                parts += _chunk(b"fdAT", sequence.to_bytes(4) + piece)
+                parts.append(_chunk(b"fdAT", sequence.to_bytes(4) + piece))
                 sequence += 1
     return parts
 
 
-def _whole_frame(frame: Frame) -> bytes:
+def _control(frame: Frame) -> bytes:
     """A frame from another format replaces the one before. Its delay is a 16-bit fraction."""
+    if isinstance(frame.layout, bytes):
+        return frame.layout
     height, width, _ = frame.pixels.shape
-    milliseconds = round(frame.info.get("duration", 0))
-    delay = (milliseconds, 1000) if milliseconds <= 0xFFFF else (milliseconds // 1000, 1)
+    delay = (frame.duration, 1000) if frame.duration <= 0xFFFF else (frame.duration // 1000, 1)
     return struct.pack(">II8xHH2x", width, height, *delay)
 
 
@@ -141,18 +223,6 @@ def _compressed(pixels: Pixels) -> list[bytes]:
     return [stream[at : at + _LONGEST_CHUNK] for at in range(0, len(stream), _LONGEST_CHUNK)]
 
 
-def _metadata_of(frame: Frame) -> Iterator[tuple[bytes, bytes]]:
-    info = frame.info
-    if profile := info.get("icc_profile"):
-        yield b"iCCP", b"ICC profile\0\0" + isal_zlib.compress(profile)
-    if exif := info.get("exif"):
-        yield b"eXIf", exif.removeprefix(b"Exif\0\0")
-    if xmp := info.get("xmp"):
-        yield b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + xmp
-    if dpi := info.get("dpi"):
-        yield b"pHYs", struct.pack(">IIB", *(round(dots / 0.0254) for dots in dpi), 1)
-
-
-def _chunk(kind: bytes, body: bytes) -> list[bytes]:
+def _chunk(kind: bytes, body: bytes | memoryview) -> bytes:
     checksum = isal_zlib.crc32(body, isal_zlib.crc32(kind))
-    return [len(body).to_bytes(4) + kind, body, checksum.to_bytes(4)]
+    return b"".join([len(body).to_bytes(4), kind, body, checksum.to_bytes(4)])

@@ -5,13 +5,11 @@ import struct
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from . import metadata
+from . import segments
 from .huffman import Declined, HuffmanTable, huffman_table
 
-START_OF_IMAGE = b"\xff\xd8"
 SEQUENTIAL_FRAMES = (0xC0, 0xC1)
 HUFFMAN_TABLES = 0xC4
-START_OF_SCAN = 0xDA
 QUANTISATION_TABLES = 0xDB
 RESTART_INTERVAL = 0xDD
 
@@ -28,7 +26,7 @@ class Component(NamedTuple):
 
 
 class Header(NamedTuple):
-    data: bytes  # what a copy starts with
+    data: bytes  # the tables, the frame and the start of the scan
     scan_start: int  # where the source's scan starts
     pixels: int
     blocks: int
@@ -51,23 +49,17 @@ def read_header(data: bytes) -> Header:
 
 
 def _read(data: bytes) -> Header:
-    kept, tables = [START_OF_IMAGE], _Tables()
-    position = len(START_OF_IMAGE)
-    while True:
-        escape, marker, length = struct.unpack_from(">BBH", data, position)
-        if escape != 0xFF or length < 2:
-            raise Declined
-        payload = data[position + 4 : position + 2 + length]
-        position += 2 + length
-        if marker in metadata.MARKERS:
-            if metadata.says_rgb(marker, payload) or metadata.is_malformed(marker, payload):
-                raise Declined
-            kept.append(metadata.carry(marker, payload))
-            continue
-        kept.append(metadata.segment(marker, payload))
-        if marker == START_OF_SCAN:
-            return Header(b"".join(kept), position, *_layout(tables, payload))
-        _take_tables(tables, marker, payload)
+    found, scan_start = segments.read_segments(data)
+    if found[-1][0] != segments.START_OF_SCAN or segments.adobe_transform(found) not in (None, 1):
+        raise Declined
+    if scan_start != len(segments.START_OF_IMAGE) + sum(4 + len(body) for _, body in found):
+        raise Declined  # stray bytes may be what is left of a segment
+    tables = _Tables()
+    for marker, payload in found[:-1]:
+        if marker not in segments.METADATA_MARKERS:
+            _take_tables(tables, marker, payload)
+    layout = _layout(tables, found[-1][1])
+    return Header(segments.coding_segments(found), scan_start, *layout)
 
 
 def _take_tables(tables: _Tables, marker: int, payload: bytes) -> None:

@@ -10,82 +10,93 @@ from io import BytesIO
 from PIL import Image, JpegImagePlugin
 
 from ...pca.draws import Triple
-from ...pca.shift import Pixels, add_shift, nearest_step
-from ..opening import EncodedImage
-from ..picture import Copy, to_image, to_pixels
-from . import metadata
-from .header import START_OF_IMAGE
+from ...pca.shift import Pixels, add_shift, nearest_step, with_colour
+from ..formats.base import ImageFormat
+from ..picture import Copy, to_image
+from . import segments, strict
 from .huffman import Declined
-from .splice import Splicer
+from .splice import Chunks, Splicer
 
-_JFIF_SEGMENT_LENGTH = 18
 _FINEST_TABLE = [1] * 64
 
 
-class JpegSource:
-    def __init__(self, encoded: EncodedImage, grey_shifts: bool) -> None:
-        self._encoded, self._grey_shifts = encoded, grey_shifts
-        self._splicer = self._splicer_for(encoded.data)
+class Routes:
+    def __init__(self, source: ImageFormat, grey_shifts: bool) -> None:
+        self._source, self._grey_shifts = source, grey_shifts
+        self._segments = segments.read_segments(source.data)[0]
+        self._metadata = segments.read_metadata(self._segments)
+        self._splicer = self._splicer_for(source.data, self._opening)
         if self._splicer:
-            encoded.check_pixels(self._splicer.header.pixels)
+            source.encoded.check_pixels(self._splicer.header.pixels)
 
     def copy(self, shift: Triple) -> Copy:
         if not _clipping_would_show(shift):
             spliced = _splice(self._splicer, shift, "splice")
             if spliced := spliced or _splice(self._master, shift, "master"):
                 return spliced
-        shifted = to_image(add_shift(self._pixels, shift))
+        encoded = _encode(self._source.image, to_image(add_shift(self._pixels, shift)))
+        found, scan = segments.read_segments(encoded)
+        chunks: Chunks = [self._opening_of_encoded, segments.coding_segments(found)]
         taken = nearest_step(shift, self._pixels.dtype)
-        return Copy([self._encode(self._open(), shifted)], taken, "pixels")
+        return Copy([*chunks, memoryview(encoded)[scan:]], taken, "pixels")
 
-    def _splicer_for(self, data: bytes) -> Splicer | None:
+    @cached_property
+    def _opening(self) -> bytes:
+        """What a copy holds before its tables."""
+        start = segments.START_OF_IMAGE + segments.jfif_segment(self._segments)
+        return start + segments.metadata_segments(self._metadata)
+
+    @cached_property
+    def _opening_of_encoded(self) -> bytes:
+        """A profile for grey or for inks does not describe RGB."""
+        layers = self._source.image.layers
+        if layers == 3 or (layers == 1 and self._grey_shifts):
+            return self._opening
+        start = segments.START_OF_IMAGE + segments.jfif_segment(self._segments)
+        return start + segments.metadata_segments(self._metadata._replace(profile=b""))
+
+    def _splicer_for(self, data: bytes, opening: bytes) -> Splicer | None:
         with suppress(Declined):
-            splicer = Splicer(data)
+            splicer = Splicer(data, opening)
             if len(splicer.header.components) == 3 or self._grey_shifts:
                 return splicer
         return None
 
-    def _open(self) -> JpegImagePlugin.JpegImageFile:
-        source = self._encoded.open()
-        assert isinstance(source, JpegImagePlugin.JpegImageFile)
-        return source
-
-    def _as_copied(self, source: Image.Image) -> Image.Image:
-        stays_grey = source.mode == "L" and self._grey_shifts
-        return source if stays_grey or source.mode in ("RGB", "YCbCr") else source.convert("RGB")
-
     @cached_property
     def _pixels(self) -> Pixels:
-        return to_pixels(self._as_copied(self._open()))
+        pixels = self._source.current_pixels()
+        return pixels if self._grey_shifts else with_colour(pixels)
 
     @cached_property
     def _master(self) -> Splicer | None:
         """The source, encoded once more in a form that can be spliced."""
-        source = self._open()
-        if _is_ycbcr(source):
-            source.draft("YCbCr", None)  # skips two colour conversions and their rounding
-        return self._splicer_for(self._encode(source, self._as_copied(source)))
+        header = self._source.image
+        if _is_ycbcr(header):
+            strict.check(self._source.encoded, header)
+            picture = self._source.open_again()
+            picture.draft("YCbCr", None)  # skips two colour conversions and their rounding
+        else:
+            picture = to_image(self._pixels)
+        return self._splicer_for(_encode(header, picture), self._opening_of_encoded)
 
-    @staticmethod
-    def _encode(source: JpegImagePlugin.JpegImageFile, image: Image.Image) -> bytes:
-        """With the source's own tables, most coefficients round back to what they were."""
-        tables = [source.quantization.get(layer[3], _FINEST_TABLE) for layer in source.layer]
-        if _is_ycbcr(source):
-            subsampling = max(JpegImagePlugin.get_sampling(source), 0)
-        elif source.layers == 1:
-            tables, subsampling = tables * len(image.getbands()), 0 if image.mode == "L" else 2
-        else:  # the coefficients of RGB or CMYK are not those of YCbCr, so nothing rounds back
-            tables, subsampling = [_FINEST_TABLE], 0
-        tables = [[1, *table[1:]] if max(table) < 256 else _FINEST_TABLE for table in tables]
-        if tables[1:2] == tables[2:]:
-            del tables[2:]
 
-        buffer = BytesIO()
-        image.load()  # or else `save` takes it for read-only, and copies it
-        image.save(buffer, "JPEG", qtables=tables, subsampling=subsampling, comment=b"")
-        coded = buffer.getbuffer()[len(START_OF_IMAGE) + _JFIF_SEGMENT_LENGTH :]
-        keep_profile = source.layers == len(image.getbands())
-        return b"".join([START_OF_IMAGE, *_segments(source, keep_profile), coded])
+def _encode(source: JpegImagePlugin.JpegImageFile, image: Image.Image) -> bytes:
+    """With the source's own tables, most coefficients round back to what they were."""
+    tables = [source.quantization.get(layer[3], _FINEST_TABLE) for layer in source.layer]
+    if _is_ycbcr(source):
+        subsampling = max(JpegImagePlugin.get_sampling(source), 0)
+    elif source.layers == 1:
+        tables, subsampling = tables * len(image.getbands()), 0 if image.mode == "L" else 2
+    else:  # the coefficients of RGB or CMYK are not those of YCbCr, so nothing rounds back
+        tables, subsampling = [_FINEST_TABLE], 0
+    tables = [[1, *table[1:]] if max(table) < 256 else _FINEST_TABLE for table in tables]
+    if tables[1:2] == tables[2:]:
+        del tables[2:]
+
+    buffer = BytesIO()
+    image.load()  # or else `save` takes it for read-only, and copies it
+    image.save(buffer, "JPEG", qtables=tables, subsampling=subsampling, comment=b"")
+    return buffer.getvalue()
 
 
 def _splice(splicer: Splicer | None, shift: Triple, route: str) -> Copy | None:
@@ -96,18 +107,6 @@ def _splice(splicer: Splicer | None, shift: Triple, route: str) -> Copy | None:
     except Declined:
         return None
     return Copy(chunks, _to_rgb(taken), route)
-
-
-def _segments(source: JpegImagePlugin.JpegImageFile, keep_profile: bool) -> list[bytes]:
-    """The source's metadata, less what described its colour space if that has changed."""
-    segments = []
-    for name, payload in source.applist:
-        marker = metadata.COMMENT if name == "COM" else metadata.APP0 + int(name[3:])
-        is_profile = marker == metadata.APP2 and payload.startswith(metadata.ICC)
-        outdated = metadata.is_adobe(marker, payload) or (is_profile and not keep_profile)
-        if not (outdated or metadata.is_malformed(marker, payload)):
-            segments.append(metadata.carry(marker, payload))
-    return segments
 
 
 def _is_ycbcr(source: JpegImagePlugin.JpegImageFile) -> bool:

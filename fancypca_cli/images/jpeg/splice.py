@@ -46,8 +46,10 @@ class _Difference(NamedTuple):
 
 
 class Splicer:
-    def __init__(self, data: bytes) -> None:
+    def __init__(self, data: bytes, opening: bytes) -> None:
+        """`opening` is what each copy holds before its tables: the first marker, and metadata."""
         self.header = read_header(data)
+        self._start = opening + self.header.data
         components = self.header.components
         self._scan = _unstuffed_scan(data, self.header.scan_start)
         if 8 * len(self._scan) < 2 * self.header.blocks:  # a block takes at least two bits
@@ -73,7 +75,7 @@ class Splicer:
         whole_bytes, move = divmod(length, 8)
         if move not in self._tails:
             self._tails[move] = self._moved_tail(move)
-        start = self.header.data + _stuffed((head >> move).to_bytes(whole_bytes))
+        start = self._start + _stuffed((head >> move).to_bytes(whole_bytes))
         return [start, self._tails[move]], (taken[0], taken[1], taken[2])
 
     def _moved_tail(self, move: int) -> bytes:

@@ -1,0 +1,168 @@
+"""One page, as it is stored.
+
+tifffile reads any arrangement of bands, but without an optional package it knows few codecs.
+Pillow knows libtiff's codecs, but only the arrangements of ordinary pictures.
+"""
+
+import struct
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL.ExifTags import Base as Tag
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, SAMPLEFORMAT, TIFF
+
+from ....errors import BadFile
+from ....pca.shift import Pixels
+from ...decode import deep_colour, stored_pixels
+from ...opening import EncodedImage
+from ...picture import UNSUPPORTED_SAMPLES, Frame, to_pixels
+from ..base import Declared, ImageFormat
+from . import tags
+
+_GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+
+# From how Pillow shows each orientation back to how the file stores it.
+_UNDO_ORIENTATION: dict[int, Callable[[Pixels], Pixels]] = {
+    2: np.fliplr,
+    3: lambda shown: np.rot90(shown, 2),
+    4: np.flipud,
+    5: lambda shown: shown.swapaxes(0, 1),
+    6: np.rot90,
+    7: lambda shown: np.rot90(shown, 2).swapaxes(0, 1),
+    8: lambda shown: np.rot90(shown, -1),
+}
+
+
+class Layout(NamedTuple):
+    """What a copy of the page repeats."""
+
+    is_compressed: bool
+    is_planar: bool
+    has_plain_bands: bool  # several that are tagged as grey, and not as RGB
+    profile: bytes
+    was_grey: bool
+    resolution: dict[str, Any]
+    tags: list[tags.ExtraTag]
+
+
+def is_converted(page: Any) -> bool:
+    """CMYK and Lab become RGB."""
+    return page.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB)
+
+
+def declared(page: Any) -> Declared:
+    bands = page.samplesperpixel - (page.photometric == PHOTOMETRIC.SEPARATED)
+    return Declared(bands, int(np.max(page.bitspersample)))
+
+
+def read_page(source: ImageFormat, page: Any, mask: Any) -> Frame:
+    _check_samples(page)
+    bands, no_data = page.samplesperpixel, tags.no_data_of(page)
+    has_extra_band = bands in (2, 4) and page.extrasamples[-1:] in ((), (EXTRASAMPLE.UNSPECIFIED,))
+    has_extra_band &= not is_converted(page)
+    if _suits_tifffile(page):
+        pixels = _by_tifffile(page)
+    else:
+        pixels = _by_pillow(source, page, has_extra_band)
+
+    if no_data is not None and no_data not in range(np.iinfo(pixels.dtype).max + 1):
+        no_data = None  # no pixel can have it
+    if no_data is not None and page.photometric == PHOTOMETRIC.MINISWHITE:
+        no_data = np.iinfo(pixels.dtype).max - no_data
+    palette = extra_band = None
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        colours = (page.colormap.T >> 8).astype(np.uint8)
+        palette = np.pad(colours, ((0, 256 - len(colours)), (0, 0)))[None]
+    if has_extra_band and pixels.shape[2] == bands:
+        pixels, extra_band = pixels[..., :-1], pixels[..., -1]
+    layout = Layout(
+        is_compressed=page.compression != COMPRESSION.NONE,
+        is_planar=bands > 1 and page.planarconfig == PLANARCONFIG.SEPARATE,
+        has_plain_bands=bands > 2 and page.photometric in _GREYS,
+        profile=b"" if is_converted(page) else page.iccprofile or b"",
+        was_grey=palette is None and pixels.shape[2] < 3,
+        resolution=tags.resolution_of(page),
+        tags=tags.copied_tags(page),
+    )
+    return Frame(
+        pixels,
+        palette=palette,
+        extra_band=extra_band,
+        no_data=None if no_data is None else int(no_data),
+        mask=None if mask is None else mask.asarray() != 0,
+        layout=layout,
+    )
+
+
+def _check_samples(page: Any) -> None:
+    bits = declared(page).bits
+    if page.samplesperpixel > 4:
+        raise BadFile("more than 4 channels are not supported")
+    if page.sampleformat != SAMPLEFORMAT.UINT or bits > 16:
+        raise BadFile(UNSUPPORTED_SAMPLES)
+    if 8 < bits < 16 or (bits > 8 and page.photometric == PHOTOMETRIC.PALETTE):
+        raise BadFile(f"{bits}-bit TIFF of this kind cannot be written back at its depth")
+    if page.imagedepth > 1:
+        raise BadFile("a volume in one page is not supported")
+    if page.samplesperpixel == 3 and any(page.extrasamples):
+        raise BadFile("two bands and alpha are not supported")
+
+
+def _suits_tifffile(page: Any) -> bool:
+    is_plain = page.photometric in (*_GREYS, PHOTOMETRIC.RGB) and page.bitspersample in (8, 16)
+    if not is_plain or EXTRASAMPLE.ASSOCALPHA in page.extrasamples:
+        return False
+    if page.compression in (COMPRESSION.NONE, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE):
+        return True
+    is_planar = page.samplesperpixel > 1 and page.planarconfig == PLANARCONFIG.SEPARATE
+    has_plain_bands = page.samplesperpixel > 1 and page.photometric in _GREYS
+    is_grey_and_alpha = page.extrasamples == (EXTRASAMPLE.UNASSALPHA,) and not is_planar
+    if page.bitspersample == 8 and (is_grey_and_alpha or not has_plain_bands):
+        return False
+    if not (is_planar or has_plain_bands):
+        return False
+    if page.compression not in TIFF.DECOMPRESSORS:
+        name = getattr(page.compression, "name", page.compression)
+        raise BadFile(f"bands of this kind in {name} need another package: pip install imagecodecs")
+    return True
+
+
+def _by_tifffile(page: Any) -> Pixels:
+    planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # plane, row, column, band
+    pixels: Pixels = planes[0] if len(planes) == 1 else np.dstack([*planes])
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        colours = 3 if pixels.shape[2] > 2 else 1
+        pixels[..., :colours] = ~pixels[..., :colours]
+    return pixels
+
+
+def _by_pillow(source: ImageFormat, page: Any, has_extra_band: bool) -> Pixels:
+    if has_extra_band:
+        relabelled = _band_as_alpha(source.data, page)
+        source = type(source)(EncodedImage(relabelled, source.encoded.max_pixels))
+    image = source.image or source.open_again()  # which then says why not
+    image.seek(page.index)
+    orientation = image.getexif().get(Tag.Orientation)  # loading applies it, and removes it
+    is_deep = declared(page).bits > 8
+    if image.mode in ("P", "PA"):
+        pixels = to_pixels(image)
+    elif is_deep and not image.mode.startswith("I;16"):
+        (again := source.open_again()).seek(page.index)
+        pixels = deep_colour(image, again)
+    else:
+        pixels = stored_pixels(image)
+    if is_deep and page.photometric == PHOTOMETRIC.MINISWHITE:
+        pixels = ~pixels  # Pillow does this only for 8 bits
+    if undo := _UNDO_ORIENTATION.get(orientation):
+        pixels = np.ascontiguousarray(undo(pixels))
+    return pixels
+
+
+def _band_as_alpha(data: bytes, page: Any) -> bytes:
+    """Pillow drops a fourth band, such as infrared, unless the file calls it alpha."""
+    if (tag := page.tags.get(Tag.ExtraSamples)) is None:
+        return data
+    entry = partial(struct.pack, f"{page.parent.byteorder}H")
+    return data[: tag.valueoffset] + entry(EXTRASAMPLE.UNASSALPHA) + data[tag.valueoffset + 2 :]

@@ -1,0 +1,69 @@
+"""Decode a JPEG so that damage in its scan is noticed. Pillow paints the rest grey, silently."""
+
+import re
+from typing import Any
+
+import simplejpeg
+
+from ...errors import BadFile
+from ...pca.shift import Pixels
+from ..opening import EncodedImage
+from . import segments
+
+_DAMAGE = ("premature end", "bad huffman code", "bad arithmetic code", "instead of rst")
+_SUSPICIOUS = "extraneous bytes"
+_MARKER, _FIRST_RESTART = re.compile(rb"\xff[^\x00\xff]"), 0xD0
+
+
+def decode(encoded: EncodedImage, image: Any, colours: str, shrink: int = 1) -> Pixels | None:
+    """Return None for a kind of JPEG that only Pillow reads. `image` is its reading of the header.
+
+    `colours` is simplejpeg's name for the channels, and `shrink` is 1, 2, 4 or 8.
+    """
+    if not image.quantization:
+        return None  # lossless: it cannot be shrunk, and simplejpeg would overrun its buffer
+    width, height = (-(-side // shrink) for side in image.size)
+    options = {"colorspace": colours, "min_width": width, "min_height": height}
+    if shrink == 1 or min(width, height) < 8:  # several factors would give a size that small
+        options = {"colorspace": colours}
+    try:
+        return _decode(encoded.data, options)
+    except ValueError:
+        pass
+
+    # Only the first complaint is reported, and one about the header would hide the scan's.
+    found, scan = segments.read_segments(encoded.data)
+    header = [segments.jfif_segment(found), segments.adobe_segment(found)]
+    parts = [segments.START_OF_IMAGE, *header, segments.coding_segments(found)]
+    try:
+        return _decode(b"".join([*parts, encoded.data[scan:]]), options)
+    except ValueError as error:
+        complaint = str(error).removeprefix("Corrupt JPEG data: ")
+    if any(sign in complaint.lower() for sign in _DAMAGE):
+        raise BadFile(f"damaged or truncated: {complaint}")
+    if _SUSPICIOUS in complaint:
+        if _lacks_a_restart(encoded.data, scan):
+            raise BadFile("damaged: a restart marker is missing from its scan")
+        encoded.suspicion = complaint
+    return None
+
+
+def _lacks_a_restart(data: bytes, scan: int) -> bool:
+    """Restart markers count from 0 to 7 and round again, up to the next other marker."""
+    for count, marker in enumerate(_MARKER.finditer(data, scan)):
+        number = marker[0][1] - _FIRST_RESTART
+        if number not in range(8):
+            break
+        if number != count % 8:
+            return True
+    return False
+
+
+def _decode(data: bytes, options: dict[str, Any]) -> Pixels:
+    pixels: Pixels = simplejpeg.decode_jpeg(data, strict=True, **options)
+    return pixels
+
+
+def check(encoded: EncodedImage, image: Any) -> None:
+    """Every code is read whatever the size, so the smallest and plainest picture will do."""
+    decode(encoded, image, "CMYK" if image.layers == 4 else "GRAY", shrink=8)
