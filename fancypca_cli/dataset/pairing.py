@@ -1,24 +1,14 @@
 """Give each label and mask its photos: those with its id, in the series most like its own."""
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from functools import cache
-from typing import NamedTuple
 
+from .links import Link
 from .paths import stem_of
 from .series import Cut, Series, folded, is_most, spread
 from .stems import StemIndex, in_folder
 from .words import LABELS, PHOTOS, TRAIN, are_in_other_splits, has_word, places_of
-
-
-class Link(NamedTuple):
-    """A file and a photo with one id, and how many characters follow the id in each stem."""
-
-    path: str
-    after: int
-    photo: str
-    photo_after: int
-
 
 Cuts = tuple[Cut, Cut]  # a label's and its photo's
 
@@ -83,9 +73,8 @@ class Pairing:
             found = []
             for photos in self._nearest(cut, tuple(holders.cuts)):
                 photo = same_case(photos.paths[id], stem_of(path))
-                found.append(
-                    ((cut, photos), Link(path, cut.after_number, photo, photos.after_number))
-                )
+                link = Link(path, cut.after_number, photo, photos.after_number)
+                found.append(((cut, photos), link))
             if found:
                 return found
         return []
@@ -147,39 +136,3 @@ def same_case(paths: list[str], stem: str) -> str:
     if len(paths) == 1:
         return paths[0]
     return next((path for path in paths if stem.startswith(stem_of(path))), paths[0])
-
-
-def groups_of(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Map each path to the first, in path order, of those that the pairs join it to."""
-    neighbours = defaultdict(list)
-    for one, other in pairs:
-        neighbours[one].append(other)
-        neighbours[other].append(one)
-    firsts: dict[str, str] = {}
-    for first in sorted(neighbours):
-        pending = [first]
-        while pending:
-            if (path := pending.pop()) not in firsts:
-                firsts[path] = first
-                pending += neighbours[path]
-    return firsts
-
-
-def number_positions(links: Iterable[Link], known: dict[str, int]) -> dict[str, int]:
-    """How many characters of each stem follow a copy's number, so that the names still pair.
-
-    `21_manual1` puts the number of `21_training` after the `21`, and so that of
-    `21_training_mask` too. `known` holds the least for the photos that tables name by their ids.
-    """
-    positions, links = dict(known), list(links)
-    for _ in range(_LONGEST_CHAIN):
-        for path, after, photo, photo_after in links:
-            further = max(positions.get(path, 0) - after, positions.get(photo, 0) - photo_after, 0)
-            if after + further:
-                positions[path] = after + further
-            if photo_after + further:
-                positions[photo] = photo_after + further
-    return positions
-
-
-_LONGEST_CHAIN = 3  # from a label to its photo, to that photo's twin, to the twin's label

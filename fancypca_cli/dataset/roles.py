@@ -3,14 +3,15 @@
 import glob
 from collections.abc import Iterable, Sequence
 
-from ..errors import FancyPCAError
+from ..errors import Failure, FancyPCAError
 from ..files import StrPath
 from ..options import Options
 from ..progress import progress_bar
 from .dataset import Dataset
 from .indexes.finder import Finder
+from .links import Link, groups_of, number_positions
 from .masks import BY_LOOK, find_masks, unpaired_masks
-from .pairing import Link, Pairing, groups_of, number_positions
+from .pairing import Pairing
 from .paths import by_folder_and_suffix, folder_of, glob_matcher, stem_of, suffix_of
 from .scenes import find_scenes
 from .selection import leave_out
@@ -109,50 +110,59 @@ class _Roles:
 
     def sort_other_files(self, pairing: Pairing) -> None:
         """Labels first, since one photo's label is never a table. Then indexes, then the rest."""
-        from .indexes.readers import read_indexes  # a folder of photos need not wait for YAML
-
-        dataset, options = self._dataset, self._options
+        dataset = self._dataset
         finder = Finder(dataset.source, self._listing, pairing, dataset.masks, self._looks)
-        paths = [path for path in self._listing.others if path not in dataset.carried]
-        strays = {path for path in paths if suffix_of(path) in STRAY_SUFFIXES}
-        # `labels.csv` is a table before it is the label of a chart called `labels.png`.
-        generic = set(filter(_says_only_what_it_is, paths)) - strays
-        unpaired, left = [], [*strays, *generic]
-        for series in _series_of(set(paths) - strays - generic):
-            if not self._link(pairing.labels(series)):
-                unpaired.append(series)
-            elif series.start or series.ending:
-                continue  # the rest of them have lost their photos
-            left += _worth_reading([p for p in series.paths if p not in dataset.labels], finder)
-
-        # Among other labels, `test.txt` is that of `test.jpg`.
-        kinds = {(folder_of(label), suffix_of(label)) for label in dataset.labels}
-        for series in _series_of(p for p in generic if (folder_of(p), suffix_of(p)) in kinds):
-            self._link(pairing.labels(series))
-        generic.difference_update(dataset.labels)
-        left = [path for path in left if path not in dataset.labels]
+        left, unpaired = self._take_labels(pairing, finder)
 
         # Only by its own name can an index be overruled.
-        overruled = {name.removeprefix("./") for name in options.exclude}
-        left = [path for path in sorted(left) if overruled.isdisjoint([path, glob.escape(path)])]
-        finder.splits, finder.makes_splits = splits_of_files(left), bool(options.val_fraction)
-        offered = [path for path in left if not Stray(path, finder).is_surely_a_document()]
-        # A list that is carried as it is still says which photos are held out.
-        carried = [path for path in self._listing.others if path in dataset.carried]
-        finder.splits |= splits_of_files(carried)
-        dataset.indexes, broken = read_indexes(offered + carried, finder)
-        broken = [failure for failure in broken if failure.path not in dataset.carried]
-        self._take_from_indexes()
+        overruled = {name.removeprefix("./") for name in self._options.exclude}
+        left = [path for path in left if overruled.isdisjoint([path, glob.escape(path)])]
+        broken = self._take_indexes(left, finder)
         read = {index.path for index in dataset.indexes} | {failure.path for failure in broken}
-        for series in _series_of(generic - read):
+        left = [path for path in left if path not in read]
+        for series in _series_of(filter(_says_only_what_it_is, left)):
             self._link(pairing.labels(series))
 
         self.hold_out()
         dataset.indexes = [index for index in dataset.indexes if index.path not in dataset.carried]
-        unread = Unread(dataset, options, finder)
+        unread = Unread(dataset, self._options, finder)
         unread.judge_indexes(broken)
-        unread.judge_strays(p for p in left if p not in read and p not in dataset.labels)
+        unread.judge_strays(path for path in left if path not in dataset.labels)
         unread.judge_unpaired_labels(unpaired, pairing)
+
+    def _take_labels(self, pairing: Pairing, finder: Finder) -> tuple[list[str], list[Series]]:
+        """Return the files that are still worth reading, and the series that did not pair."""
+        labels = self._dataset.labels
+        paths = set(self._listing.others) - self._dataset.carried.keys()
+        strays = {path for path in paths if suffix_of(path) in STRAY_SUFFIXES}
+        # `labels.csv` is a table before it is the label of a chart called `labels.png`.
+        generic = set(filter(_says_only_what_it_is, paths))
+        unpaired, left = [], [*strays, *generic]
+        for series in _series_of(paths - strays - generic):
+            if not self._link(pairing.labels(series)):
+                unpaired.append(series)
+            elif series.start or series.ending:
+                continue  # the rest of them have lost their photos
+            left += _worth_reading([path for path in series.paths if path not in labels], finder)
+
+        # Among other labels, though, `test.txt` is that of `test.jpg`.
+        kinds = {(folder_of(label), suffix_of(label)) for label in labels}
+        for series in _series_of(p for p in generic if (folder_of(p), suffix_of(p)) in kinds):
+            self._link(pairing.labels(series))
+        return sorted(path for path in left if path not in labels), unpaired
+
+    def _take_indexes(self, paths: list[str], finder: Finder) -> list[Failure]:
+        """Return the broken ones. One that is carried as it is still gives its split."""
+        from .indexes.readers import read_indexes  # a folder of photos need not wait for YAML
+
+        dataset = self._dataset
+        offered = [path for path in paths if not Stray(path, finder).is_surely_a_document()]
+        offered += [path for path in self._listing.others if path in dataset.carried]
+        finder.splits = splits_of_files(offered)
+        finder.makes_splits = bool(self._options.val_fraction)
+        dataset.indexes, broken = read_indexes(offered, finder)
+        self._take_from_indexes()
+        return [failure for failure in broken if failure.path not in dataset.carried]
 
     def _take_from_indexes(self) -> None:
         dataset = self._dataset
@@ -209,7 +219,9 @@ def _series_of(paths: Iterable[str]) -> list[Series]:
 
 def _says_only_what_it_is(path: str) -> bool:
     stem = stem_of(path)
-    return not any(map(str.isdigit, stem)) and is_generic(stem)
+    if any(map(str.isdigit, stem)) or suffix_of(path) in STRAY_SUFFIXES:
+        return False
+    return is_generic(stem)
 
 
 def _worth_reading(paths: list[str], finder: Finder) -> list[str]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 
-from .pairing import Link
+from .links import Link
 from .series import Cut, Series, is_most, spread
 from .twins import Difference, Looks, Samples, worth_a_look
 

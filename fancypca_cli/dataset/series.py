@@ -6,21 +6,29 @@ and `gt_img_7.txt` has the start `gt_img_` and the id `7`.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
 from typing import NamedTuple, TypeVar
 from unicodedata import normalize
 
+from .affixes import (
+    affixes_of,
+    constant,
+    endings_of,
+    has_no_id,
+    numberless_endings_of,
+    role_endings,
+    role_start,
+    starts_of,
+    whole_stem,
+    word_endings_of,
+)
 from .paths import folder_of, join, name_of, stem_of, suffix_of
 from .words import (
-    KNOWN,
     LABELS,
-    PHOTOS,
-    PICTURE_SUFFIX,
     has_word,
-    own_words,
     places_of,
     role_of,
     splits_of_path,
@@ -31,19 +39,6 @@ HANDFUL = 8
 SAMPLES = 9
 
 _NAMES_SAMPLED = 128
-_RAREST_WORD, _RAREST_NUMBER = 1 / 32, 1 / 5  # the share of files that makes an affix constant
-
-_AT_A_SEPARATOR = r"(?<=[^_. -])(?=[_. -]+[^_. -])"
-_AFTER_A_NUMBER = r"(?:(?<=\d\d)|(?<=^\d)|(?<=[_. -]\d))(?=[A-Za-z]+\d?$)"
-_ENDING_BEGINS = re.compile(f"{_AT_A_SEPARATOR}|{_AFTER_A_NUMBER}")
-_START_PIECE = re.compile(r"[A-Za-z]{2,}(?:[_. -]+(?=[^_. -])|(?=\d)|[_. -]+$|$)")
-_NUMBER = re.compile(r"[_. -]+\d")
-_MAY_HOLD_THE_ID = re.compile(r"[_. -]\d|(?<!x)\d$")
-_ROLE_WORD = rf"[_.-](?:{'|'.join(sorted(LABELS | PHOTOS))})[a-z]*(?:\d[a-z]+)?"
-_ROLE_ENDING = re.compile(rf"{_ROLE_WORD}$|{PICTURE_SUFFIX.pattern}$", re.I | re.M)
-# The 1 of `7_mask_1` and `7_img1` counts pictures, but that of `my_mask_1` is the id.
-_NUMBERED_ROLE_ENDING = re.compile(rf"[\d)]({_ROLE_WORD}_?\d)$", re.I | re.M)
-
 Item = TypeVar("Item")
 
 
@@ -70,8 +65,8 @@ class Series:
         """The ways to read its ids, longest first. Another series may keep part of the affixes."""
         if not self.has_ids:
             return [Cut(self, "", ""), Cut(self, "", self.ending)]
-        endings = ["", *_endings_of(f"00{self.ending}")]
-        starts = ["", *_starts_of(self.start)]
+        endings = ["", *endings_of(f"00{self.ending}")]  # behind a number, as an id may be
+        starts = ["", *starts_of(self.start)]
         return [Cut(self, start, ending) for ending in endings for start in starts]
 
     def ids_of(self, path: str) -> Iterator[tuple[str, "Cut"]]:
@@ -80,8 +75,8 @@ class Series:
             yield cut.id_of(path), cut
         if self.role is LABELS:
             tried = {cut.ending for cut in self.cuts}
-            for ending in _endings_of(stem_of(path)):
-                if ending not in tried and not _NUMBER.match(ending):
+            for ending in word_endings_of(stem_of(path)):
+                if ending not in tried:
                     cut = Cut(self, "", ending)
                     yield cut.id_of(path), cut
 
@@ -164,13 +159,9 @@ def find_series(groups: list[list[str]]) -> list[Series]:
     small = [path for group in groups if len(group) <= HANDFUL for path in group]
     stems = list(map(stem_of, _sample(small)))
     across_folders = _Constants(
-        starts=_constant(stems, _starts_of),
-        endings={
-            ending
-            for ending in _constant(stems, _endings_of)
-            if not _MAY_HOLD_THE_ID.search(ending)
-        },
-        stems=_constant([name_of(path) for path in _sample(small)], _whole_stem),
+        starts=constant(stems, starts_of),
+        endings=constant(stems, numberless_endings_of),
+        stems=constant([name_of(path) for path in _sample(small)], whole_stem),
     )
     return [series for group in groups for series in _split_group(group, across_folders)]
 
@@ -182,9 +173,9 @@ def _split_group(paths: list[str], across_folders: _Constants) -> Iterator[Serie
     stems = [path[first:last] for path in paths]
     sample = _sample(stems)
 
-    nameless = set(filter(_has_no_id, sample))
-    endings = _constant(sample, _endings_of) | _role_endings(stems)
-    starts = _constant(sample, _starts_of) | set(filter(None, map(_role_start, sample)))
+    nameless = set(filter(has_no_id, sample))
+    endings = constant(sample, endings_of) | role_endings(stems)
+    starts = constant(sample, starts_of) | set(filter(None, map(role_start, sample)))
     if len(paths) <= HANDFUL:
         nameless.update(stem for stem in stems if stem + suffix in across_folders.stems)
         endings |= across_folders.endings
@@ -200,23 +191,9 @@ def _split_group(paths: list[str], across_folders: _Constants) -> Iterator[Serie
         if stem in nameless:
             yield Series(folder, suffix, "", stem, [path], has_ids=False)
         else:
-            by_affixes[_affixes(stem, longest_starts, longest_endings)].append(path)
+            by_affixes[affixes_of(stem, longest_starts, longest_endings)].append(path)
     for (start, ending), members in by_affixes.items():
         yield Series(folder, suffix, start, ending, members)
-
-
-def _affixes(stem: str, starts: list[str], endings: list[str]) -> tuple[str, str]:
-    """The first start and ending that fit, and that leave an id."""
-    for ending in endings:
-        if stem.endswith(ending) and stem != ending:
-            stem = stem.removesuffix(ending)
-            break
-    else:
-        ending = ""
-    for start in starts:
-        if stem.startswith(start) and stem != start:
-            return start, ending
-    return "", ending
 
 
 def _sample(items: list[str]) -> list[str]:
@@ -224,62 +201,3 @@ def _sample(items: list[str]) -> list[str]:
     if len(items) <= _NAMES_SAMPLED:
         return items
     return Random(0).sample(items, _NAMES_SAMPLED)
-
-
-def _constant(stems: list[str], affixes_of: Callable[[str], list[str]]) -> set[str]:
-    counts = Counter(affix for stem in stems for affix in affixes_of(stem))
-    constant = set()
-    for affix, count in counts.items():
-        if count > 1:
-            rarest = _RAREST_NUMBER if _NUMBER.search(affix) else _RAREST_WORD
-            if count >= rarest * len(stems):
-                constant.add(affix)
-    return constant
-
-
-def _endings_of(stem: str) -> list[str]:
-    """Shortest first. The `_1` of `cat_1` is the id itself, but that of `case7_1` may not be."""
-    endings = []
-    for match in _ENDING_BEGINS.finditer(stem):
-        before, ending = stem[: match.start()], stem[match.start() :]
-        if not _NUMBER.search(ending) or any(map(str.isdigit, before)):
-            endings.append(ending)
-    return endings[::-1]
-
-
-def _starts_of(stem: str) -> list[str]:
-    """Shortest first. Only words make a start."""
-    starts, position = [], 0
-    while match := _START_PIECE.match(stem, position):
-        position = match.end()
-        starts.append(stem[:position])
-    return starts
-
-
-def _whole_stem(name: str) -> list[str]:
-    """One with a digit is an id, however many folders have it."""
-    if any(map(str.isdigit, name)):
-        return []
-    return [stem_of(name) + suffix_of(name)]
-
-
-def _role_endings(stems: list[str]) -> set[str]:
-    """`_mask` is an ending however rare it is, and so is `.jpg` in `a.jpg.txt`."""
-    text = "\n".join(stems)
-    endings = set(_ROLE_ENDING.findall(text))
-    if re.search(r"(?m)[_A-Za-z]\d$", text):
-        endings.update(_NUMBERED_ROLE_ENDING.findall(text))
-    return {ending for ending in endings if all(map(str.isdigit, own_words(ending)))}
-
-
-def _role_start(stem: str) -> str:
-    known = [start for start in _starts_of(stem) if not own_words(start)]
-    if known and has_word(known[-1], LABELS | PHOTOS):
-        return known[-1]
-    return ""
-
-
-def _has_no_id(stem: str) -> bool:
-    if not stem[-1].isalpha():
-        return False
-    return KNOWN.issuperset(words_of(stem)) and has_word(stem, LABELS | PHOTOS)

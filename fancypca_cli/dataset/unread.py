@@ -47,8 +47,8 @@ class Unread:
 
         for index in dataset.indexes:
             is_held_out = split_of(stem_of(index.path)) not in (None, TRAIN)
-            if index.hides_a_split and not self._options.hold_out:
-                cause = "its code for the splits is not known. --hold-out GLOB can name them"
+            if index.unclear_split and not self._options.hold_out:
+                cause = f"{index.unclear_split}. --hold-out GLOB keeps it, and names the photos"
                 dataset.doubts.append(Doubt([index.path], cause, not dataset.held_out))
             elif index.absent and not (self._is_labelled or is_held_out):
                 dataset.doubts.append(Doubt([index.path], "names no photo in SOURCE", False))

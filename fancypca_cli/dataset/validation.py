@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ..errors import FancyPCAError
 from ..pca.draws import digest
 from .dataset import Dataset
-from .pairing import groups_of
+from .links import groups_of
 from .paths import folder_of, join, name_of, shared_depth, upwards
 from .words import TRAIN, splits_of_path
 

@@ -50,7 +50,7 @@ class Index(ABC):
     scenes: list[tuple[str, str]] = field(default_factory=list)  # and of one scene
     endings: dict[str, int] = field(default_factory=dict)  # photo: what its name here leaves off
     absent: int = 0  # entries that name no picture in SOURCE
-    hides_a_split: bool = False  # it gives the splits, in a code that is not known
+    unclear_split: str = ""  # why the splits that it gives cannot be read
     warnings: list[str] = field(default_factory=list)
 
     def add(self, places: Sequence[str], split: str | None) -> None:

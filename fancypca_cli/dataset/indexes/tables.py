@@ -133,7 +133,8 @@ class Table(Index):
         if self.columns.split is None:
             return None
         for _, _, value in self.values(row, [self.columns.split]):
-            self.hides_a_split |= not self.columns.knows_split(value)
+            if not self.columns.knows_split(value):
+                self.unclear_split = f"the split {value[:40]!r} is not known"
             return self.columns.split_in(value)
         return None
 
@@ -163,8 +164,9 @@ def read(path: str, finder: Finder) -> Index | None:
         return None
     if isinstance(style, JsonLines):
         style.check(text)
-    if has_word(stem_of(path), SPLITTING) and table.names_photos:
-        table.hides_a_split |= not (table.training or table.held_out)
+    gives_splits = table.training or table.held_out or table.unclear_split
+    if has_word(stem_of(path), SPLITTING) and table.names_photos and not gives_splits:
+        table.unclear_split = "named like a split, but no column says train or test"
     return table
 
 
