@@ -1,11 +1,12 @@
 """Files that a decoder would read wrongly, and say nothing."""
 
+import io
 import struct
 
 import numpy as np
 import pytest
 import tifffile
-from helpers import build, encoded, go, photo, read, rows, shifted
+from helpers import as_image, build, encoded, go, photo, read, rows, shifted
 
 from fancypca_cli import FancyPCAError, fit
 
@@ -118,3 +119,83 @@ def test_stray_bytes_before_the_end_give_a_copy_and_a_warning(source, out):
     summary = go(source, out)
     assert (summary.copies, summary.warnings[0].startswith("a.jpg may be damaged")) == (1, True)
     assert fit(source).to_json() == fit(build(source, {"a.jpg": jpeg()})).to_json()
+
+
+def test_damage_behind_a_flaw_in_the_scans_header(source):
+    data = jpeg().replace(b"\x00\x3f\x00", bytes(3), 1)
+    assert fit(build(source, {"a.jpg": data})).fitted.images == 1
+    with pytest.raises(FancyPCAError):
+        fit(build(source, {"a.jpg": half(data)}))
+
+
+def several(format, **options):
+    rest = [as_image(photo(n)) for n in range(1, 6)]
+    return encoded(photo(), format, save_all=True, append_images=rest, **options)
+
+
+def one_header_for_all():
+    stack = np.stack([photo(n) for n in range(6)])
+    tifffile.imwrite(buffer := io.BytesIO(), stack, truncate=True)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.tif", several("TIFF", compression="tiff_lzw")[:15_000]),
+        ("a.tif", one_header_for_all()),
+        ("a.png", several("PNG")[:12_000]),
+        ("a.png", several("PNG")[:-99] + b"?" + several("PNG")[-98:]),
+    ],
+    ids=["cut TIFF", "truncated stack", "cut APNG", "damaged APNG"],
+)
+def test_no_frame_is_lost_in_silence(source, out, name, data):
+    with pytest.raises(FancyPCAError, match="all failed"):
+        go(build(source, {name: data}), out)
+
+
+def test_a_fourth_band_that_has_no_tag_is_alpha(source, out):
+    """As OpenCV writes it."""
+    data = encoded(photo(channels=4), "TIFF")
+    go(
+        build(
+            source, {"a.tif": data.replace(struct.pack("<HH", 338, 3), struct.pack("<HH", 337, 3))}
+        ),
+        out,
+    )
+    assert np.array_equal(
+        read(out / "a_pca1.tif", "RGBA"), shifted(photo(channels=4), rows(out)[0]["shift"])
+    )
+
+
+def test_a_colour_map_of_8_bit_values(source, out):
+    colours = np.random.default_rng(0).integers(0, 256, (3, 256), np.uint16)
+    indices = photo()[..., 0]
+    go(tiff(source, (indices, {"photometric": "palette", "colormap": colours})), out)
+    expected = shifted(colours.T.astype(np.uint8)[indices], rows(out)[0]["shift"])
+    assert np.array_equal(read(out / "a_pca1.tif"), expected)
+
+
+def test_a_palette_with_alpha(source, out):
+    data = encoded(as_image(photo()).quantize(9).convert("PA"), "TIFF")
+    go(build(source, {"a.tif": data}), out)
+    expected = shifted(read(data, "RGBA"), rows(out)[0]["shift"])
+    assert np.array_equal(read(out / "a_pca1.tif", "RGBA"), expected)
+
+
+def test_what_gdal_needs_to_read_the_values(source, out):
+    needed = '<Item name="NODATA_VALUES">0 0 0</Item>'
+    needed += '<Item name="SCALE" sample="1" role="scale">2.75e-05</Item>'
+    notes = f'<GDALMetadata>{needed}<Item name="OPERATOR">someone</Item></GDALMetadata>'
+    pixels = photo() * np.tri(32, 48, dtype=np.uint8)[..., None]
+    go(tiff(source, (pixels, {"extratags": [(42112, "s", 0, notes)]})), out, alpha_scale=1)
+    assert np.array_equal(copies(out)[0][0] == 0, pixels == 0)
+    with tifffile.TiffFile(out / "a_pca1.tif") as file:
+        assert file.pages[0].tags[42112].value == f"<GDALMetadata>{needed}</GDALMetadata>"
+
+
+def test_the_main_picture_of_a_heic_stays_the_main_one(source, out):
+    pytest.importorskip("pillow_heif").register_heif_opener()
+    more = {"save_all": True, "append_images": [as_image(photo(1, (64, 80)))], "primary_index": 1}
+    go(build(source, {"a.heic": encoded(photo(), "HEIF", **more)}), out)
+    assert read(out / "a_pca1.heic").shape == read(source / "a.heic").shape == (80, 64, 3)

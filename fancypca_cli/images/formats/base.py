@@ -71,10 +71,11 @@ class ImageFormat(ABC):
     def _pixels_in(self, image: Any, count: int) -> int:
         if not self.has_pages:
             return int(count * image.width * image.height)
-        pixels = 0
-        for page in reversed(range(count)):
+        main, pixels = image.tell(), 0
+        for page in range(count):
             image.seek(page)
             pixels += image.width * image.height
+        image.seek(main)
         return pixels
 
     @abstractmethod
@@ -93,8 +94,9 @@ class ImageFormat(ABC):
         return Metadata.of_pillow(self.image.info)
 
     def frames(self) -> Iterator[Frame]:
-        """Each frame as it is shown, at its full depth."""
-        for number in range(getattr(self.image, "n_frames", 1)):
+        """Each frame as it is shown, at its full depth. The main one comes first."""
+        main, count = self.image.tell(), getattr(self.image, "n_frames", 1)
+        for number in [main, *range(main), *range(main + 1, count)]:
             self.image.seek(number)
             pixels = self.current_pixels()
             check_nothing_is_lost(self.declared(), pixels.shape[2], 8 * pixels.itemsize)

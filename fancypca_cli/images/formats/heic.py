@@ -22,6 +22,9 @@ class Format(ImageFormat):
     def declared(self) -> Declared:
         return Declared(len(self.image.getbands()), self.image.info.get("bit_depth", 8))
 
+    def metadata(self) -> Metadata:
+        return Metadata.of_pillow(self.open_again().info)  # the main picture's, not the last one's
+
     @classmethod
     def writer(cls, source: ImageFormat, metadata: Metadata, quality: int | None) -> Writer:
         options = {"chroma": 444, "quality": quality or HIGH_QUALITY}

@@ -109,6 +109,8 @@ class Format(ImageFormat):
                 frames.append((bytes(body[4:]), []))
             elif kind in (b"IDAT", b"fdAT"):
                 frames[-1][1].append(_chunk(b"IDAT", body[4 * (kind == b"fdAT") :]))
+        if sum(bool(pixels) for _, pixels in frames) < self.image.n_frames:
+            raise BadFile("damaged or truncated: a frame is missing")
         size, layout = self.data[16:_DEPTH], self.data[_DEPTH:_END_OF_HEADER]
         for control, pixels in frames:
             if pixels:
@@ -143,7 +145,7 @@ def _read_chunks(data: bytes) -> Iterator[_Chunk]:
         checksum = isal_zlib.crc32(view[start - 4 : position - 4])
         if checksum.to_bytes(4) == view[position - 4 : position]:
             yield _Chunk(kind, view[start : start + length])
-        elif kind[:1].isupper():  # the picture depends on it
+        elif kind[:1].isupper() or kind in _PICTURE:  # the picture depends on it
             raise BadFile(f"damaged or truncated: its {kind.decode('latin-1')} checksum is wrong")
 
 

@@ -11,7 +11,8 @@ from ..opening import EncodedImage
 from . import segments
 
 _DAMAGE = ("premature end", "bad huffman code", "bad arithmetic code", "instead of rst")
-_SUSPICIOUS = "extraneous bytes"
+_NOT_ITS_KIND = ("subsampling level", "Unsupported", "not implemented", "memory")
+_ALL_COEFFICIENTS = b"\x00\x3f\x00"
 _MARKER, _FIRST_RESTART = re.compile(rb"\xff[^\x00\xff]"), 0xD0
 
 
@@ -33,6 +34,8 @@ def decode(encoded: EncodedImage, image: Any, colours: str, shrink: int = 1) -> 
 
     # Only the first complaint is reported, and one about the header would hide the scan's.
     found, scan = segments.read_segments(encoded.data)
+    if not image.info.get("progressive"):  # cameras leave these at 0, and decoders ignore them
+        found[-1] = found[-1][0], found[-1][1][:-3] + _ALL_COEFFICIENTS
     header = [segments.jfif_segment(found), segments.adobe_segment(found)]
     parts = [segments.START_OF_IMAGE, *header, segments.coding_segments(found)]
     try:
@@ -41,7 +44,7 @@ def decode(encoded: EncodedImage, image: Any, colours: str, shrink: int = 1) -> 
         complaint = str(error).removeprefix("Corrupt JPEG data: ")
     if any(sign in complaint.lower() for sign in _DAMAGE):
         raise BadFile(f"damaged or truncated: {complaint}")
-    if _SUSPICIOUS in complaint:
+    if not any(sign in complaint for sign in _NOT_ITS_KIND):
         if _lacks_a_restart(encoded.data, scan):
             raise BadFile("damaged: a restart marker is missing from its scan")
         encoded.suspicion = complaint

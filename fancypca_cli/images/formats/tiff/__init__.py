@@ -37,15 +37,21 @@ class Format(ImageFormat):
         """Without thumbnails and overviews, which would be second pictures."""
         check_frames(len(self._file.pages))
         pages = [page.aspage() for page in self._file.pages]
-        if not pages:
-            raise BadFile("damaged or truncated: it has no page")
-        if pages[0].is_reduced and pages[0].subifds:
-            raise BadFile("its first page is a thumbnail, as in camera raw files")
+        if not pages or self._lacks_a_page():
+            raise BadFile("damaged or truncated: a page is missing")
+        if any(not (p.is_reduced or p.is_mask) for page in pages for p in page.pages or ()):
+            raise BadFile("a picture inside another page, as in camera raw, is not supported")
         pages = [page for page in pages if not page.is_reduced] or pages
-        if (self._file.imagej_metadata or {}).get("images", 1) > len(pages):
-            raise BadFile("an ImageJ stack with one header for all its frames is not supported")
+        is_truncated = any(each.get("truncated") for each in self._file.shaped_metadata or ())
+        if is_truncated or (self._file.imagej_metadata or {}).get("images", 1) > len(pages):
+            raise BadFile("a stack with one header for all its frames is not supported")
         self.encoded.check_pixels(sum(page.imagelength * page.imagewidth for page in pages))
         return pages
+
+    def _lacks_a_page(self) -> bool:
+        """tifffile ends its list at a page that it cannot find, and only logs that."""
+        start, size = self._file.pages.next_page_offset, self._file.tiff.offsetsize
+        return any(self.data[start : start + size])
 
     @cached_property
     def image(self) -> Any:

@@ -7,11 +7,12 @@ Pillow knows libtiff's codecs, but only the arrangements of ordinary pictures.
 import struct
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL.ExifTags import Base as Tag
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, SAMPLEFORMAT, TIFF
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, SAMPLEFORMAT
 
 from ....errors import BadFile
 from ....pca.shift import Pixels
@@ -22,6 +23,10 @@ from ..base import Declared, ImageFormat
 from . import tags
 
 _GREYS = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+_BUILT_IN = (COMPRESSION.NONE, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE, COMPRESSION.LZMA)
+_IN_PILLOW = {COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.ZSTD}
+_IN_PILLOW |= {COMPRESSION.JPEG, COMPRESSION.OJPEG}
+_HAS_CODECS = find_spec("imagecodecs") is not None
 
 # From how Pillow shows each orientation back to how the file stores it.
 _UNDO_ORIENTATION: dict[int, Callable[[Pixels], Pixels]] = {
@@ -44,6 +49,8 @@ class Layout(NamedTuple):
     profile: bytes
     was_grey: bool
     resolution: dict[str, Any]
+    has_no_data_tag: bool
+    band_notes: list[tags.BandNote]
     tags: list[tags.ExtraTag]
 
 
@@ -59,23 +66,23 @@ def declared(page: Any) -> Declared:
 
 def read_page(source: ImageFormat, page: Any, mask: Any) -> Frame:
     _check_samples(page)
-    bands, no_data = page.samplesperpixel, tags.no_data_of(page)
-    has_extra_band = bands in (2, 4) and page.extrasamples[-1:] in ((), (EXTRASAMPLE.UNSPECIFIED,))
-    has_extra_band &= not is_converted(page)
+    bands, has_extra_band = page.samplesperpixel, _has_extra_band(page)
     if _suits_tifffile(page):
         pixels = _by_tifffile(page)
     else:
-        pixels = _by_pillow(source, page, has_extra_band)
+        try:
+            pixels = _by_pillow(source, page, has_extra_band)
+        except (OSError, TypeError) as error:  # sparse tiles, for one
+            if _HAS_CODECS:
+                raise
+            raise OSError(f"{error}; if it is sound, pip install imagecodecs") from error
 
-    if no_data is not None and no_data not in range(np.iinfo(pixels.dtype).max + 1):
-        no_data = None  # no pixel can have it
-    if no_data is not None and page.photometric == PHOTOMETRIC.MINISWHITE:
-        no_data = np.iinfo(pixels.dtype).max - no_data
     palette = extra_band = None
     if page.photometric == PHOTOMETRIC.PALETTE:
-        colours = (page.colormap.T >> 8).astype(np.uint8)
-        palette = np.pad(colours, ((0, 256 - len(colours)), (0, 0)))[None]
-    if has_extra_band and pixels.shape[2] == bands:
+        palette = _palette(page)
+        if bands > 1:  # tifffile writes no palette with alpha
+            pixels, palette = Frame(pixels, palette=palette).without_palette().pixels, None
+    elif has_extra_band and pixels.shape[2] == bands:
         pixels, extra_band = pixels[..., :-1], pixels[..., -1]
     layout = Layout(
         is_compressed=page.compression != COMPRESSION.NONE,
@@ -85,15 +92,46 @@ def read_page(source: ImageFormat, page: Any, mask: Any) -> Frame:
         was_grey=palette is None and pixels.shape[2] < 3,
         resolution=tags.resolution_of(page),
         tags=tags.copied_tags(page),
+        has_no_data_tag=tags.NO_DATA in page.tags,
+        band_notes=tags.band_notes(page),
     )
     return Frame(
         pixels,
         palette=palette,
         extra_band=extra_band,
-        no_data=None if no_data is None else int(no_data),
+        no_data=_no_data(page),
         mask=None if mask is None else mask.asarray() != 0,
         layout=layout,
     )
+
+
+def _has_extra_band(page: Any) -> bool:
+    """OpenCV writes RGBA with no word on its fourth band, and readers take that for alpha."""
+    if page.samplesperpixel not in (2, 4) or is_converted(page):
+        return False
+    if not page.extrasamples:
+        return page.photometric in _GREYS
+    return bool(page.extrasamples[-1] == EXTRASAMPLE.UNSPECIFIED)
+
+
+def _palette(page: Any) -> Pixels:
+    colours = page.colormap.T
+    if colours.max() > 255:  # some writers store 8 bits in these 16, and libtiff allows for it
+        colours = colours >> 8
+    return np.pad(colours.astype(np.uint8), ((0, 256 - len(colours)), (0, 0)))[None]
+
+
+def _no_data(page: Any) -> int | None:
+    """As the decoded pixels have it."""
+    value, stored_white = tags.no_data_of(page), (1 << declared(page).bits) - 1
+    if value is None or value not in range(stored_white + 1):
+        return None  # no pixel can have it
+    is_palette = page.photometric == PHOTOMETRIC.PALETTE
+    if is_converted(page) or (is_palette and page.samplesperpixel > 1):
+        raise BadFile("its no-data value would not survive the change to RGB")
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        value = stored_white - value
+    return int(value) if is_palette else int(value) * max(255 // stored_white, 1)
 
 
 def _check_samples(page: Any) -> None:
@@ -114,18 +152,20 @@ def _suits_tifffile(page: Any) -> bool:
     is_plain = page.photometric in (*_GREYS, PHOTOMETRIC.RGB) and page.bitspersample in (8, 16)
     if not is_plain or EXTRASAMPLE.ASSOCALPHA in page.extrasamples:
         return False
-    if page.compression in (COMPRESSION.NONE, COMPRESSION.ADOBE_DEFLATE, COMPRESSION.DEFLATE):
-        return True
+    if page.compression in _BUILT_IN or _HAS_CODECS:
+        return bool(page.compression != COMPRESSION.OJPEG)
     is_planar = page.samplesperpixel > 1 and page.planarconfig == PLANARCONFIG.SEPARATE
     has_plain_bands = page.samplesperpixel > 1 and page.photometric in _GREYS
     is_grey_and_alpha = page.extrasamples == (EXTRASAMPLE.UNASSALPHA,) and not is_planar
-    if page.bitspersample == 8 and (is_grey_and_alpha or not has_plain_bands):
+    if page.bitspersample == 8:
+        suits_pillow = is_grey_and_alpha or not has_plain_bands
+    else:
+        suits_pillow = not (is_planar or has_plain_bands)
+    if suits_pillow and page.compression in _IN_PILLOW:
         return False
-    if not (is_planar or has_plain_bands):
-        return False
-    if page.compression not in TIFF.DECOMPRESSORS:
+    if page.compression != COMPRESSION.PACKBITS:  # which tifffile has too, but slowly
         name = getattr(page.compression, "name", page.compression)
-        raise BadFile(f"bands of this kind in {name} need another package: pip install imagecodecs")
+        raise BadFile(f"{name} pixels of this kind need another package: pip install imagecodecs")
     return True
 
 

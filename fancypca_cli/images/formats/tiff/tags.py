@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from PIL import Image
 from PIL.ExifTags import Base as Tag
 
+from ....errors import BadFile
 from ...metadata import (
     COLOUR_SPACE,
     CREDITS,
@@ -17,7 +18,7 @@ from ...metadata import (
     iptc_credits,
 )
 
-NO_DATA = 42113
+GDAL_NOTES, NO_DATA = 42112, 42113
 _XMP, _IPTC = 700, 33723
 # Pixel scale, two kinds of matrix, tie points, the three tags of keys, and polynomial coefficients.
 _GEOREFERENCING = (33550, 33920, 34264, 33922, 34735, 34736, 34737, 50844)
@@ -26,8 +27,17 @@ _ASCII, _BYTE = 2, 1
 _INCH, _CENTIMETRE = 2, 3
 _IMAGEJ_SCALES = ("spacing", "unit", "yunit", "zunit", "finterval", "tunit", "fps")
 _OME_SCALE = re.compile(r'\b((?:PhysicalSize[XYZ]|TimeIncrement)(?:Unit)?)="([^"<&]*)"')
+_GDAL_ITEM = re.compile(r"<Item ([^<>]*)>([-+.\w ]{1,100})</Item>", re.ASCII)
+_GDAL_ROLES = ("scale", "offset", "unittype", "colorinterp")
+_NO_DATA_VALUES = "NODATA_VALUES"
 
 ExtraTag = tuple[int, int, int, Any, bool]  # as tifffile takes it: code, type, count, value, once
+
+
+class BandNote(NamedTuple):
+    role: str
+    band: int | None  # None for all
+    value: str
 
 
 class Stack(NamedTuple):
@@ -63,10 +73,48 @@ def copied_tags(page: Any) -> list[ExtraTag]:
     return kept
 
 
+def band_notes(page: Any) -> list[BandNote]:
+    """What GDAL needs to read the values. Its statistics and descriptions are left out."""
+    notes = []
+    for attributes, value in _GDAL_ITEM.findall(str(page.tags.valueof(GDAL_NOTES, ""))):
+        item = dict(re.findall(r'(\w+)="(\w*)"', attributes))
+        if item.get("role") in _GDAL_ROLES and item.get("sample", "").isdigit():
+            notes.append(BandNote(item["role"], int(item["sample"]), value))
+        elif item.get("name") == _NO_DATA_VALUES:
+            notes.append(BandNote(_NO_DATA_VALUES, None, value))
+    return notes
+
+
+def gdal_text(notes: list[BandNote], became_colour: bool) -> str:
+    """A grey band's scale holds for all three of the bands that it becomes."""
+    items = []
+    for role, band, value in notes:
+        if band is None:
+            values = " ".join([value] * (3 if became_colour else 1))
+            items.append(f'<Item name="{role}">{values}</Item>')
+        elif not (became_colour and role == "colorinterp"):
+            bands = [band]
+            if became_colour:
+                bands = [band + 2] if band else [0, 1, 2]
+            for each in bands:
+                name = f'name="{role.upper()}" sample="{each}" role="{role}"'
+                items.append(f"<Item {name}>{value}</Item>")
+    return f"<GDALMetadata>{''.join(items)}</GDALMetadata>"
+
+
 def no_data_of(page: Any) -> float | None:
-    with suppress(KeyError, ValueError):
-        return float(page.tags[NO_DATA].value.replace(",", "."))
-    return None
+    """GDAL has a tag for it, and also a note that gives it band by band."""
+    values = [str(page.tags[NO_DATA].value)] if NO_DATA in page.tags else []
+    for note in band_notes(page):
+        if note.band is None:
+            values += note.value.split()
+    try:
+        numbers = {float(value.replace(",", ".")) for value in values}
+    except ValueError:
+        return None
+    if len(numbers) > 1:
+        raise BadFile("a no-data value that differs between bands is not supported")
+    return next(iter(numbers), None)
 
 
 def resolution_of(page: Any) -> dict[str, Any]:

@@ -12,14 +12,9 @@ from tifffile import EXTRASAMPLE, FILETYPE, PHOTOMETRIC
 from ....pca.shift import Pixels
 from ...picture import Frame, row_differences
 from .read import Layout
-from .tags import NO_DATA, Stack
+from .tags import GDAL_NOTES, NO_DATA, Stack, gdal_text
 
 _NO_IDENTITY = "00000000-0000-0000-0000-000000000000"  # or else OME gets the time and the machine
-_MASK_OPTIONS: dict[str, Any] = {
-    "photometric": PHOTOMETRIC.MASK,
-    "metadata": None,
-    "software": False,
-}
 
 
 def encode(stack: Stack | None, frames: list[Frame]) -> list[memoryview]:
@@ -33,8 +28,22 @@ def encode(stack: Stack | None, frames: list[Frame]) -> list[memoryview]:
         for frame in [] if stack else frames:
             _write(file, [frame], (), None)
             if frame.mask is not None:
-                file.write(frame.mask, subfiletype=FILETYPE.MASK, **_MASK_OPTIONS)
+                _write_mask(file, frame.mask)
     return [buffer.getbuffer()]
+
+
+def _write_mask(file: Any, mask: Pixels) -> None:
+    file.write(
+        iter([isal_zlib.compress(np.packbits(mask, axis=1).tobytes(), 1)]),
+        shape=mask.shape,
+        dtype=bool,
+        rowsperstrip=len(mask),
+        compression="zlib",
+        photometric=PHOTOMETRIC.MASK,
+        subfiletype=FILETYPE.MASK,
+        metadata=None,
+        software=False,
+    )
 
 
 def _kind_that_holds(stack: Stack | None, frame: Frame) -> str | None:
@@ -67,7 +76,10 @@ def _write(file: Any, frames: list[Frame], outer: tuple[int, ...], description: 
     if layout.is_compressed:
         options |= {"compression": "zlib", "predictor": True}
     extra_tags = list(layout.tags)
-    if first.no_data is not None:
+    if layout.band_notes:
+        text = gdal_text(layout.band_notes, layout.was_grey and not first.is_grey)
+        extra_tags.append((GDAL_NOTES, 2, 0, text, False))
+    if first.no_data is not None and layout.has_no_data_tag:
         extra_tags.append((NO_DATA, 2, 0, str(first.no_data), False))
     file.write(
         (strip for frame in frames for strip in _strips(frame)),
