@@ -132,7 +132,7 @@ class Plan:
         kinds = dict.fromkeys(dataset.others, Kind.DROPPED)
         kinds |= dict.fromkeys(dataset.unselected, Kind.UNSELECTED)
         if self.options.overwrite:  # an index that is not written again may name removed files
-            kinds |= dict.fromkeys(dataset.unread, Kind.DROPPED)
+            kinds |= dict.fromkeys(dataset.unread, Kind.INDEX)
         return [Job(s, kinds.get(s, Kind.UNLISTED), {}) for s in recorded if s not in planned]
 
     def _outputs(self, photo: str) -> dict[str, int]:

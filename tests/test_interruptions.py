@@ -256,6 +256,16 @@ def test_a_name_that_was_in_flight_at_a_kill_is_not_ours_for_that(tmp_path, out)
     assert sorted(os.listdir(out)) == ["a_pca1.png", "a_pca20000.png", MANIFEST]
 
 
+def test_the_files_of_a_killed_run_are_known_without_their_source(tmp_path, out):
+    small = build(tmp_path / "small", "a.png", "b.png")
+    with start(*augmenting(small, out, "-n", 20_000)) as process:
+        wait_until((out / "a_pca2.png").exists)
+        process.kill()
+    (small / "a.png").unlink()
+    run_augment(small, out, "--overwrite", "--seed", 1)
+    assert sorted(os.listdir(out)) == ["b_pca1.png", MANIFEST]
+
+
 def test_a_source_that_goes_bad_after_a_kill_keeps_its_copies(tmp_path, out):
     small = build(tmp_path / "small", "a.png", "b.png")
     run_augment(small, out, "-n", 2000)

@@ -9,6 +9,7 @@ import sys
 
 import pytest
 from helpers import (
+    JOURNAL,
     MANIFEST,
     augmenting,
     build,
@@ -115,11 +116,47 @@ def test_an_edit_stops_the_run_that_needs_its_name(source, out, done, edit):
     check_stops(source, out, LABEL, copies=2)
 
 
+def test_an_emptied_manifest_does_not_let_old_files_stay(source, out, done):
+    cut(out / MANIFEST, 0)
+    check_stops(source, out, "train/a_pca2.jpg", copies=1, exclude=[INDEX])
+
+
 def test_a_cut_copy_gives_way_to_other_settings(source, out, done):
     cut(out / COPY)
     go(source, out, copies=2, seed=3, overwrite=True)
     go(source, out.with_name("fresh"), copies=2, seed=3)
     assert tree(out) == tree(out.with_name("fresh"))
+
+
+def test_an_edited_index_beside_a_photo_that_always_fails(source, out):
+    build(source, {"train/b.png": "broken"})
+    go(source, out, skip_bad=True)
+    append(out / INDEX)
+    assert go(source, out, skip_bad=True).edited == [INDEX]
+
+
+def test_an_empty_copy_of_a_photo_that_is_left_out_fails(source, out, done):
+    cut(out / COPY, 0)
+    assert (
+        f"{COPY} is empty" in run_augment(source, out, "-n", 2, "--exclude", "a.jpg", code=1).stderr
+    )
+
+
+@pytest.mark.parametrize("is_unfinished", [False, True])
+def test_the_file_that_a_source_links_to_is_never_adopted(tmp_path, out, is_unfinished):
+    build(out, "a.jpg")
+    build(tmp_path / "links", "b.jpg", {"bad.jpg": ""} if is_unfinished else {})
+    (tmp_path / "links" / "a.jpg").symlink_to(out / "a.jpg")
+    run_augment(tmp_path / "links", out, code=int(is_unfinished))
+    check_stops(tmp_path / "links", out, "a.jpg", keep_originals=True)
+
+
+def test_a_link_that_the_user_has_turned_stays(source, out):
+    (source / "pets").symlink_to("train")
+    go(source, out)
+    (out / "pets").unlink()
+    (out / "pets").symlink_to("val")
+    assert (go(source, out).edited, os.readlink(out / "pets")) == (["pets"], "val")
 
 
 def test_a_users_file_in_place_of_a_stale_one_survives(source, out, done):
@@ -151,12 +188,30 @@ def test_files_of_version_1_are_adopted_as_they_stand(source, out, done):
         ]
     assert all("crc32" in row for row in rows(out))
 
+    with pytest.raises(FancyPCAError, match=r"all\.csv must change.*--overwrite"):
+        go(source, out, copies=3)
     go(source, out, copies=3, seed=1, overwrite=True)
     assert [(out / name).read_bytes()[-4:] == b"mine" for name in (COPY, INDEX, LABEL)] == [
         False,
         False,
         True,
     ]
+
+
+def test_an_edit_from_version_1_is_not_removed(source, out, done):
+    as_version_1(out)
+    append(out / XML)
+    assert go(source, out, overwrite=True).edited == [XML]
+
+
+def test_files_that_version_1_had_in_flight_are_made_again(source, out, done):
+    as_version_1(out)
+    header = (out / MANIFEST).read_text().splitlines()[0]
+    claim = json.dumps({"source": "train/a.jpg", "writing": [COPY]})
+    build(out, {JOURNAL: f"{header}\n{claim}\n"})
+    append(out / COPY)
+    go(source, out, copies=2)
+    assert tree(out) == done
 
 
 def test_only_listed_files_are_passed_over(source, tmp_path):
@@ -168,10 +223,10 @@ def test_only_listed_files_are_passed_over(source, tmp_path):
 
 def test_out_inside_source_recovers_from_an_emptied_manifest(tmp_path):
     photos = build(tmp_path / "photos", "a.jpg", "b.jpg")
-    go(photos, photos / "out")
+    go(photos, photos / "out", keep_originals=True)
     before = tree(photos)
     cut(photos / "out" / MANIFEST, 0)
-    go(photos, photos / "out")
+    go(photos, photos / "out", keep_originals=True)
     assert tree(photos) == before
 
 

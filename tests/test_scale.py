@@ -26,7 +26,7 @@ from helpers import (
     wait_until,
 )
 
-from fancypca_cli import fit
+from fancypca_cli import FancyPCAError, fit
 from fancypca_cli.workers.batches import Batch
 from fancypca_cli.workers.cluster import Cluster
 from fancypca_cli.workers.cpus import usable_cpus
@@ -257,3 +257,12 @@ def test_workers_that_join_later_get_work(tmp_path):
             return executor.capacity == 2 * before
 
         wait_until(has_grown)
+
+
+def test_a_scheduler_that_goes_silent(tmp_path, monkeypatch):
+    with dask_cluster(tmp_path, 1) as (address, cluster), closing(Cluster(address, [])) as executor:
+        monkeypatch.setattr("fancypca_cli.workers.cluster._SILENT_SECONDS", 1)
+        cluster.scheduler.send_signal(signal.SIGSTOP)
+        executor.submit(Batch(abs, [-1]))
+        with pytest.raises(FancyPCAError, match="lost the Dask scheduler"):
+            executor.collect()

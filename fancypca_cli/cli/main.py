@@ -47,7 +47,8 @@ def main() -> NoReturn:
     try:
         code = fancypca.main(prog_name="fancypca", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:
-        error.show()
+        for line in error.format_message().splitlines():
+            say(line)
         code = COULD_NOT_GO_ON
     except click.ClickException as error:
         context = getattr(error, "ctx", None)

@@ -90,29 +90,38 @@ class Listing:
 class _Outputs:
     """The files that earlier runs wrote inside SOURCE. The user's own may lie among them."""
 
-    def __init__(self) -> None:
+    def __init__(self, root: str) -> None:
+        self._root = root
         self._paths: set[str] = set()
         self._without_a_record: list[str] = []  # folders, in which the names have to do
 
-    def add(self, root: str, folder: str, records: list[str]) -> None:
+    def add(self, folder: str, records: list[str]) -> None:
         for record in records:
-            names = listed_outputs(f"{root}/{folder}/{record}")
+            names = listed_outputs(f"{self._root}/{folder}/{record}")
             if names is None:
                 self._without_a_record.append(folder)
             else:
                 self._paths.update(f"{folder}/{name}" for name in names)
 
     def without(self, folder: str, paths: list[str]) -> list[str]:
-        if any(is_within(folder, top) for top in self._without_a_record):
-            paths = [path for path in paths if not re.search(r"_pca\d", name_of(path))]
+        for top in self._without_a_record:
+            if is_within(folder, top):
+                paths = [path for path in paths if not self._is_named_as_one(path[len(top) + 1 :])]
         if not self._paths:
             return paths
         return [path for path in paths if path not in self._paths]
 
+    def _is_named_as_one(self, name: str) -> bool:
+        """As a copy, or as the file of SOURCE that it mirrors."""
+        if re.search(r"_pca\d", name_of(name)):
+            return True
+        mirrored = name, re.sub(r"^(train|val)/", "", name)
+        return any(os.path.lexists(f"{self._root}/{path}") for path in mirrored)
+
 
 def list_tree(path: str, advance: Advance) -> Listing:
     listing = Listing(path, trees={"": os.path.realpath(path)})
-    pending, outputs = [""], _Outputs()
+    pending, outputs = [""], _Outputs(path)
     while pending:
         folder = pending.pop()
         try:
@@ -165,7 +174,7 @@ def _list_folder(listing: Listing, folder: str, outputs: _Outputs, advance: Adva
     advance(len(files) % 10_000)
     if records:
         listing.output_folders += 1
-        outputs.add(listing.root, folder, records)
+        outputs.add(folder, records)
     files, links = outputs.without(folder, files), outputs.without(folder, links)
     if not folder and DEFAULT_PREVIEW in files and is_preview(f"{listing.root}/{DEFAULT_PREVIEW}"):
         files.remove(DEFAULT_PREVIEW)

@@ -95,7 +95,7 @@ def run_augment(
     summary = AugmentSummary(stats_name, describe.overview(dataset), typical_shift)
     try:
         with open_journal(out, settings_of(stats, options), options) as journal:
-            tasks = Tasks(dataset.source, out, recipe, may_adopt=journal.folder_was_ours)
+            tasks = Tasks(dataset.source, out, recipe, may_adopt=journal.may_lack_rows)
             shared = [] if options.dry_run else [lock_path(out.path, options.shard)]
             with start_workers(options, dataset.source.root, plan.photos, shared) as workers:
                 found = survey(plan, journal, tasks, workers)
@@ -130,7 +130,7 @@ class _Run:
     def write(self) -> None:
         """Labels follow the photos that worked, and indexes list what is then in OUT."""
         plan, journal, found, summary = self.plan, self.journal, self.found, self.summary
-        index_files = IndexFiles(plan, journal, self.tasks.out)
+        index_files = IndexFiles(plan, journal, self.tasks)
         for index in plan.indexes:
             with suppress(BadFile):  # it fails by name below
                 index_files.adopt(index)
@@ -210,15 +210,19 @@ class _Run:
         except BadFile as error:
             self._fail(index.path, error)
             earlier = list(self.journal.known(index.path))  # it may name files that are gone now
-            self._remove([(Job(index.path, Kind.DROPPED, {}), earlier)], 1)
+            self._remove([(Job(index.path, Kind.INDEX, {}), earlier)], 1)
 
     def _write_link(self, link: str, target: str, side: str) -> None:
         journal, out, name = self.journal, self.tasks.out, join(side, link)
         relative = relative_to(target, folder_of(link))
         row, known = Row(name, link, link=relative), journal.known(link)
+        targets = [relative, known[name].link] if name in known else [relative]
+        is_ours = any(each and out.links_to(name, each) for each in targets)
         if not os.path.isdir(f"{out.path}/{join(side, target)}"):  # nothing came of that folder
             if name in known:
                 self.summary.removed += self._remove([(Job(link, Kind.LINK, {}), [name])], 1)
+        elif out.entry(name) is Entry.LINK and not is_ours:
+            self.found.edited.add(name)
         elif known.get(name) != row or not out.links_to(name, relative):
             journal.claim({link: [name]})
             out.link(name, relative, link)
@@ -240,7 +244,8 @@ class _Run:
             copies = len(job.shifted)
             summary.copies += copies
             summary.carried += len(job.outputs) - copies
-        summary.carried += sum(len(index.files(plan.sides)) for index in plan.indexes)
+        if summary.copies or summary.carried or found.stale:
+            summary.carried += sum(len(index.files(plan.sides)) for index in plan.indexes)
         stale = (name for _, names in found.stale_files(plan, self.journal) for name in names)
         ours = (name for name in stale if name not in found.edited)
         summary.removed = sum(self.tasks.out.entry(name) is not Entry.NOTHING for name in ours)

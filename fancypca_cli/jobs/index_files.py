@@ -6,17 +6,21 @@ from hashlib import sha256
 
 from ..dataset.indexes.base import Index, Outputs
 from ..dataset.paths import folder_of, join
+from ..errors import BadFile
 from ..output import rows
-from ..output.folder import Entry, OutputFolder
+from ..output.folder import Entry
 from ..output.journal import Journal
 from ..output.rows import Checksum, Row
-from ..plan import Plan
+from ..plan import Job, Plan
+from .tasks import Findings, Tasks
+
+_PHOTOS_TRIED = 20
 
 
 class IndexFiles:
-    def __init__(self, plan: Plan, journal: Journal, out: OutputFolder) -> None:
-        self._plan, self._journal, self._out = plan, journal, out
-        self._source = plan.dataset.source
+    def __init__(self, plan: Plan, journal: Journal, tasks: Tasks) -> None:
+        self._plan, self._journal, self._recipe = plan, journal, tasks.recipe
+        self._source, self._out = tasks.source, tasks.out
 
     def _recorded(self, source: str) -> dict[str, int]:
         known = rows.in_order(self._journal.known(source))
@@ -24,7 +28,27 @@ class IndexFiles:
 
     @cached_property
     def _planned(self) -> dict[str, dict[str, int]]:
-        return {job.source: job.outputs for job in self._plan.jobs()}
+        """A photo without copies may be new, or may fail on every run. A few new ones settle it."""
+        planned, new = {}, 0
+        for job in self._plan.jobs():
+            planned[job.source] = job.outputs
+            if (
+                job.shifted
+                and new < _PHOTOS_TRIED
+                and self._out.entry(min(job.outputs)) is Entry.NOTHING
+            ):
+                if self._can_be_copied(job):
+                    new += 1
+                else:
+                    del planned[job.source]
+        return planned
+
+    def _can_be_copied(self, job: Job) -> bool:
+        one_copy = job.only([max(job.outputs.values())])
+        try:
+            return bool(list(self._recipe.contents(one_copy, self._source.read_photo(job.source))))
+        except BadFile:
+            return False
 
     def _foreseen(self, source: str) -> dict[str, int]:
         return self._planned.get(source) or self._recorded(source)
@@ -42,35 +66,42 @@ class IndexFiles:
                 yield name, side, known.get(name)
 
     def _is_ours(self, name: str, row: Row | None) -> bool:
-        """Version 1 has no checksums, so its indexes are taken as they stand."""
         found = self._out.checksum(name)
-        return not found.size or (row is not None and row.checksum in (None, found))
+        return not found.size or (row is not None and row.checksum == found)
 
-    def inspect(self, index: Index) -> tuple[list[str], list[str]]:
-        """Return the files that the user has edited, and those of them that are in the way."""
-        edited, in_the_way = [], []
+    def _adopted(self, index: Index, name: str, side: str, row: Row) -> Row:
+        """Version 1 has no checksums. Its index may hold edits, unless it is in today's form."""
+        if row.checksum or not row.is_finished:
+            return row
+        data, found = self._source.read_index(index.path), self._out.checksum(name)
+        today = Checksum.of(self._content(index, data, side, self._recorded))
+        if not found.size or found == today or self._out.sha256(name) == row.sha256:
+            return row.with_checksum(found)
+        is_current = sha256(data).hexdigest() == row.sha256
+        return row.with_checksum(found)._replace(stands_for=today.crc32 if is_current else "none")
+
+    def adopt(self, index: Index) -> None:
         for name, side, row in self._present(index):
-            if self._is_ours(name, row):
+            if row and (adopted := self._adopted(index, name, side, row)) != row:
+                self._journal.record(index.path, adopted.line())
+
+    def inspect(self, index: Index) -> Findings:
+        found = Findings()
+        for name, side, row in self._present(index):
+            row = row and self._adopted(index, name, side, row)
+            is_ours = self._is_ours(name, row)
+            if is_ours and not (row and row.stands_for):
                 continue
             data = self._source.read_index(index.path)
             foreseen = Checksum.of(self._content(index, data, side, self._foreseen))
             if row and _records(row, foreseen):
-                edited.append(name)
+                if not is_ours:
+                    found.edited.append(name)
+            elif is_ours:
+                found.needs_overwrite = f"{name} must change, but may hold edits from before"
             elif foreseen != self._out.checksum(name):
-                in_the_way.append(name)
-        return edited, in_the_way
-
-    def adopt(self, index: Index) -> None:
-        """An index from version 1 may hold edits, so it stays until its content has to change."""
-        for name, side, row in self._present(index):
-            if row is None or row.checksum or not row.is_finished:
-                continue
-            data, found = self._source.read_index(index.path), self._out.checksum(name)
-            is_untouched = self._out.sha256(name) == row.sha256
-            if found.size and not is_untouched and sha256(data).hexdigest() == row.sha256:
-                today = Checksum.of(self._content(index, data, side, self._recorded))
-                row = row._replace(stands_for=None if today == found else today.crc32)
-            self._journal.record(index.path, row.with_checksum(found).line())
+                found.in_the_way.append(name)
+        return found
 
     def write(self, index: Index) -> Iterator[bool]:
         """Yield for each of the index's files whether it had to be written."""

@@ -1,7 +1,7 @@
 """One source's files in OUT, and whose they are.
 
 A file is the tool's only while it holds the tool's bytes: those that its row records, those that
-this run or an interrupted one would write, the start of such a picture, or none at all.
+this run would write, the start of such a picture, or none at all.
 """
 
 import math
@@ -84,6 +84,8 @@ class SourceFiles:
     def is_ours(self, name: str) -> bool:
         """For a name under which a regular file lies."""
         row, found = self.known.get(name), self._out.checksum(name)
+        if row is None and self._out.is_source(name, self.job.source):
+            return False
         if not found.size or (row and row.checksum == found):
             return True
         if row and row.is_finished and not row.checksum and self._is_ours_from_version_1(row):
@@ -97,15 +99,14 @@ class SourceFiles:
 
     def _is_ours_from_version_1(self, row: Row) -> bool:
         """It has no checksum, so it is taken as it stands unless an edit can be shown."""
-        may_be_an_index = self.job.kind is Kind.DROPPED and not row.copy
-        if row.is_shifted or may_be_an_index:
+        if row.is_shifted or self.job.kind is Kind.INDEX:
             return True
         if self._is_a_picture or keeps_its_bytes(row.source) or not row.copy:
             return self._out.sha256(row.output) == row.sha256
-        return row.output not in self.job.outputs or self.difference(row) is not None
+        return not self.job.photo or row.sha256 != self.sha256
 
     def _what_may_have_been_written(self, name: str) -> Iterator[bytes]:
-        """Making a copy again gives the same bytes, so this needs no record of them."""
+        """Making a file again gives the same bytes, so a cut one is known without a checksum."""
         with suppress(BadFile):
             if name in self.job.outputs:
                 yield self.planned(name)
@@ -115,9 +116,8 @@ class SourceFiles:
             copy = int(number[2])
             job = self.job._replace(outputs={name: copy})
             if self._is_a_picture:
-                job = job._replace(kind=Kind.PHOTO)
                 for recipe in self._recipes(with_this_runs=name not in self.job.shifted):
-                    yield self._bytes_of(job, recipe)
+                    yield self._bytes_of(job._replace(kind=Kind.PHOTO), recipe)
             elif job.photo:
                 photo = job.photo_names[max(job.photo_names)]
                 job = job._replace(photo_names={copy: _COPY_NUMBER.sub(rf"\g<1>{copy}", photo)})

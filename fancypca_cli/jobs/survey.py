@@ -62,7 +62,7 @@ def output_folder(dataset: Dataset, output: StrPath) -> OutputFolder:
         overlaps = is_within(tree, out) or is_within(out, tree)
         if overlaps and (path := next((path for path in used if is_within(path, inside)), None)):
             raise FancyPCAError(
-                f"{output} holds {path}, which is part of SOURCE; choose another -o"
+                f"{output} holds {path}, a file of SOURCE; move it, or choose another -o"
             )
     return OutputFolder(out, listing.root)
 
@@ -76,7 +76,7 @@ def survey(plan: Plan, journal: Journal, tasks: Tasks, workers: Workers) -> Surv
         sources = [*plan.sources(), *(job.source for job in found.leftovers)]
         folders = {join(side, f) for f in set(map(folder_of, sources)) for side in plan.sides}
         folders.update(folder_of(index.path) for index in plan.indexes)
-        out.check_folders(sorted(with_parents(folders | history.folders)))
+        out.check_folders(sorted(with_parents(folders) | history.folders))
         jobs, total = chain(plan.jobs(), found.leftovers), len(sources)
 
     conflicts, in_the_way, unrecorded = [], [], []
@@ -90,19 +90,24 @@ def survey(plan: Plan, journal: Journal, tasks: Tasks, workers: Workers) -> Surv
             conflicts.append(findings.needs_overwrite)
         in_the_way += findings.in_the_way
         unrecorded += findings.unrecorded
-    index_files = IndexFiles(plan, journal, out)
+    index_files = IndexFiles(plan, journal, tasks)
     for index in plan.indexes:
         with suppress(BadFile):  # it fails by name when its turn comes
-            edited, blocking = index_files.inspect(index)
-            found.edited.update(edited)
-            in_the_way += blocking
+            findings = index_files.inspect(index)
+            found.edited.update(findings.edited)
+            in_the_way += findings.in_the_way
+            if findings.needs_overwrite:
+                conflicts.append(findings.needs_overwrite)
+    if journal.has_lost_its_rows and not plan.options.shard:
+        in_the_way += _pictures_of_other_options(plan, out)
 
     handed_over = _hand_over([*in_the_way, *unrecorded], found, plan, journal, out.path)
     if remaining := set(in_the_way) - handed_over:
         raise out.in_the_way(remaining)
     if conflicts and not plan.options.overwrite:
         more = f" (and so for {len(conflicts) - 1:,} more sources)" if conflicts[1:] else ""
-        raise FancyPCAError(f"{min(conflicts)}{more}; pass --overwrite, or use another -o")
+        how = "run without --shard and with" if plan.options.shard else "pass"
+        raise FancyPCAError(f"{min(conflicts)}{more}; {how} --overwrite, or use another -o")
     return found
 
 
@@ -130,6 +135,12 @@ def _take_findings(found: Survey, job: Job, findings: Findings, dataset: Dataset
     is_a_photo = suffix_of(job.source) in SUFFIXES and job.source not in dataset.masks
     if job.kind is Kind.UNSELECTED and is_a_photo and findings.has_files:
         found.excluded_with_copies += 1
+
+
+def _pictures_of_other_options(plan: Plan, out: OutputFolder) -> list[str]:
+    """Without rows they cannot be removed, and they might be on the wrong side of a split."""
+    planned = {name for job in plan.jobs() for name in job.outputs}
+    return [name for name in out.files() if suffix_of(name) in SUFFIXES and name not in planned]
 
 
 def _hand_over(names: list[str], found: Survey, plan: Plan, journal: Journal, out: str) -> set[str]:

@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..dataset.labels import keeps_its_bytes
 from ..dataset.source import Source
+from ..errors import BadFile
+from ..output import receipts
 from ..output.folder import Entry, OutputFolder
 from ..output.rows import Block, Checksum, Row
 from ..plan import Job, Kind, stale_names
@@ -50,7 +53,7 @@ class Tasks(NamedTuple):
     source: Source
     out: OutputFolder
     recipe: Recipe
-    may_adopt: bool  # files that have no row, since the folder is one of the tool's
+    may_adopt: bool  # files that have no row, since the record may have lost some
 
     def _files(self, job: Job, blocks: list[Block]) -> SourceFiles:
         return SourceFiles(self.source, self.out, self.recipe, job, blocks)
@@ -83,6 +86,9 @@ class Tasks(NamedTuple):
         # One that is in the way may yet prove to be another source's stale file.
         found.to_write.update(job.outputs[name] for name in found.in_the_way)
 
+        for name in present if job.kind is Kind.UNSELECTED else ():
+            if known[name].size and entries[name] == (Entry.FILE, 0):
+                raise BadFile(f"its copy {name} is empty; delete that, or take this file in again")
         is_gone = not job.outputs and self.source.is_gone(job.source)
         if stale := stale_names(job, present, is_gone):
             found.has_stale = True
@@ -113,7 +119,9 @@ class Tasks(NamedTuple):
             found.lacks_only_rows &= bool(row and is_current and size and not row.checksum)
             if row is None:
                 found.unrecorded.append(name)
-            if difference and size and job.kind is not Kind.TEXT:
+            # A label is refreshed unasked, unless it has no checksum to show that it is unedited.
+            may_refresh = job.kind is Kind.TEXT and row and (row.checksum or keeps_its_bytes(name))
+            if difference and size and not may_refresh:
                 found.needs_overwrite = f"{job.source} {difference}, so {name} would be replaced"
         elif row and is_current and row.checksum and planned in (None, row.checksum):
             found.edited.append(name)
@@ -134,18 +142,20 @@ class Tasks(NamedTuple):
 
         shifts = {(0.0, 0.0, 0.0)}
         encoded, mode = files.encoded, self.source.mode(job.source)
-        for content in self.recipe.contents(job, encoded):
-            stop_if_cancelled()
-            checksum = Checksum.of(content.chunks)
-            lines.append(_row(job, files.sha256, content, checksum).line())
-            if not self._put(files, content, checksum, mode):
-                written.unchanged += 1
-            elif shifted := content.shifted:
-                written.routes.append(shifted.copy.route)
-                written.losses, written.typical_shift = shifted.copy.losses, shifted.typical_shift
-                shifts.add(shifted.copy.shift)
-            else:
-                written.carried += 1
+        with receipts.noting(self.out.path) as note:
+            for content in self.recipe.contents(job, encoded):
+                stop_if_cancelled()
+                note(checksum := Checksum.of(content.chunks))
+                lines.append(_row(job, files.sha256, content, checksum).line())
+                if not self._put(files, content, checksum, mode):
+                    written.unchanged += 1
+                elif shifted := content.shifted:
+                    written.routes.append(shifted.copy.route)
+                    written.losses = shifted.copy.losses
+                    written.typical_shift = shifted.typical_shift
+                    shifts.add(shifted.copy.shift)
+                else:
+                    written.carried += 1
         written.rows, written.suspicion = b"".join(lines), encoded.suspicion
         written.repeats = len(written.routes) + 1 - len(shifts)
         return written
@@ -181,7 +191,7 @@ class Tasks(NamedTuple):
     def _may_remove(self, files: SourceFiles, name: str) -> bool:
         kind, row = self.out.entry(name), files.known.get(name)
         if kind is Entry.LINK:
-            return row is not None and (row.link is not None or not row.is_finished)
+            return row is not None and row.link is not None and self.out.links_to(name, row.link)
         return kind is Entry.NOTHING or (kind is Entry.FILE and files.is_ours(name))
 
 

@@ -105,7 +105,9 @@ class OutputFolder(NamedTuple):
         return True
 
     def replace(self, name: str, chunks: Sequence[bytes | memoryview], mode: int) -> None:
-        write_atomically(f"{self.path}/{name}", chunks, mode)
+        """A file that was made more private stays so."""
+        path = f"{self.path}/{name}"
+        write_atomically(path, chunks, mode & os.lstat(path).st_mode)
 
     @contextmanager
     def staged(self, name: str, chunks: Chunks, mode: int, source: str) -> Iterator[Checksum]:
@@ -139,6 +141,10 @@ class OutputFolder(NamedTuple):
         with open(f"{self.path}/{name}", "rb") as file:
             return file.read() == content
 
+    def is_source(self, name: str, source: str) -> bool:
+        """A source may be a link to a file that lies in OUT."""
+        return os.path.realpath(f"{self.source_root}/{source}") == f"{self.path}/{name}"
+
     def links_to(self, name: str, target: str) -> bool:
         return self.entry(name) is Entry.LINK and os.readlink(f"{self.path}/{name}") == target
 
@@ -165,14 +171,20 @@ class OutputFolder(NamedTuple):
 
     def remove_temporary_files(self) -> None:
         """A killed process leaves the file that it was writing."""
-        pending = [self.path]
+        for name in self.files():
+            if TEMPORARY_PREFIX in name and os.path.basename(name).startswith(TEMPORARY_PREFIX):
+                os.unlink(f"{self.path}/{name}")
+
+    def files(self) -> Iterator[str]:
+        pending = [""]
         while pending:
-            with suppress(PermissionError), os.scandir(pending.pop()) as entries:
+            folder = pending.pop()
+            with suppress(PermissionError), os.scandir(f"{self.path}/{folder}") as entries:
                 for entry in entries:
                     if entry.is_dir(follow_symlinks=False):
-                        pending.append(entry.path)
-                    elif entry.name.startswith(TEMPORARY_PREFIX):
-                        os.unlink(entry)
+                        pending.append(f"{folder}{entry.name}/")
+                    else:
+                        yield folder + entry.name
 
 
 def _folder_mode(mirrored: str) -> int:

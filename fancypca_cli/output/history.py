@@ -22,6 +22,7 @@ class Span(NamedTuple):
     start: int
     end: int
     other_settings: Settings | None
+    text: bytes = b""  # for lines that are in no file
 
 
 class Log(NamedTuple):
@@ -46,14 +47,15 @@ class History:
     def __init__(self, folder: str, settings: Settings) -> None:
         self._folder, self._settings = folder, settings
         self.spans: dict[str, list[Span]] = {}
-        self.folders: set[str] = set()  # in OUT, of every recorded name
+        self.folders: set[str] = set()  # in OUT, above every recorded name
+        self.claims: dict[str, dict[str, int]] = {}  # source: names in flight, with their version
         self._moved: dict[str, tuple[str, int]] = {}
         self._open: dict[str, BinaryIO] = {}
 
     def load(self, name: str) -> Log:
         settings: Settings = {}
         others: Settings | None = settings
-        position, ended, previous = 0, False, None
+        position, ended, previous, version = 0, False, None, rows.VERSION
         with open(f"{self._folder}/{name}", "rb", opener=open_own) as file:
             for number, text in enumerate(iter(lambda: file.readline(_LONGEST_LINE), b""), 1):
                 if not text.endswith(b"\n") and name != MANIFEST and len(text) < _LONGEST_LINE:
@@ -63,10 +65,19 @@ class History:
                     continue
                 row = self._parse(name, number, text)
                 source, ended = row.get("source"), row == {"ended": True}
-                self.folders.update(path.rpartition("/")[0] for path in names_in(row))
+                for path in names_in(row):
+                    while (path := path.rpartition("/")[0]) and path not in self.folders:
+                        self.folders.add(path)
+                if "writing" in row:
+                    self.claims.setdefault(row["source"], {}).update(
+                        dict.fromkeys(row["writing"], version)
+                    )
+                elif "output" in row and source in self.claims:
+                    self._settle(row["source"], row["output"])
                 if source is None:
                     settings = row.get("settings", settings)
                     others = settings if differences(settings, self._settings) else None
+                    version = row.get("version", version)
                 elif source == previous:
                     spans = self.spans[source]
                     spans[-1] = Span(name, spans[-1].start, position, others)
@@ -74,6 +85,11 @@ class History:
                     self.add(source, Span(name, start, position, others))
                 previous = source
         return Log(name, position, settings, ended)
+
+    def _settle(self, source: str, name: str) -> None:
+        self.claims[source].pop(name, None)
+        if not self.claims[source]:
+            del self.claims[source]
 
     def _parse(self, name: str, number: int, text: bytes) -> Line:
         try:
@@ -98,6 +114,8 @@ class History:
         return rows.replay(self.blocks(source))
 
     def _read(self, span: Span) -> bytes:
+        if span.text:
+            return span.text
         name, offset = self._moved.get(span.file, (span.file, 0))
         if name not in self._open:
             if len(self._open) >= _OPEN_FILES:

@@ -13,8 +13,8 @@ from typing import BinaryIO
 from ..errors import FancyPCAError
 from ..files import write_atomically
 from ..options import AugmentOptions, Shard
-from ..own_files import JOURNAL, JOURNAL_STEM, LOCK_STEM, MANIFEST, marks_output
-from . import locks, rows
+from ..own_files import JOURNAL, JOURNAL_STEM, LOCK_STEM, MANIFEST
+from . import locks, receipts, rows
 from .folder import Entry, OutputFolder
 from .history import History, Log, Span, differences, open_own
 from .rows import Row, Settings
@@ -61,11 +61,36 @@ class Journal(ABC):
 
         self._present = os.listdir(out.path) if os.path.isdir(out.path) else []
         self.folder_is_new = all(name.startswith(LOCK_STEM) for name in self._present)
-        self.folder_was_ours = any(map(marks_output, self._present))
 
     def load(self) -> None:
         names = [MANIFEST, JOURNAL, *self._journals_of_shards()]
         self._logs = [self.history.load(name) for name in names if name in self._present]
+        if self.history.claims:
+            self._recognise_files_in_flight()
+
+    def _recognise_files_in_flight(self) -> None:
+        """Version 1 left no receipts, and took whatever lay under a claimed name for its own."""
+        has_receipt = receipts.read(self._out.path)
+        self._out.check_folders(sorted(self.history.folders))
+        for source, claims in self.history.claims.items():
+            known = self.history.known(source)
+            for name, version in claims.items():
+                if name not in known or self._out.entry(name) is not Entry.FILE:
+                    continue
+                found = self._out.checksum(name)
+                if version == 1 or has_receipt(found):
+                    row = known[name].with_checksum(found)._replace(in_flight=True)
+                    self.history.add(source, Span("", 0, 0, None, row.line()))
+
+    @property
+    def has_lost_its_rows(self) -> bool:
+        """A power cut can leave the manifest empty."""
+        return bool(self._logs) and not any(log.settings for log in self._logs)
+
+    @property
+    def may_lack_rows(self) -> bool:
+        """Or it can take the end of a journal, which is not synced."""
+        return self.has_lost_its_rows or any(log.name != MANIFEST for log in self._logs)
 
     @abstractmethod
     def _journals_of_shards(self) -> list[str]:
@@ -82,8 +107,8 @@ class Journal(ABC):
             if self.history.spans and (changed := differences(log.settings, self._settings)):
                 what = ", ".join(self._describe(key, log) for key in changed)
                 raise FancyPCAError(
-                    f"{self._out.path}/{log.name} has {what}; pass --overwrite to replace the "
-                    "copies, or use another -o"
+                    f"{self._out.path}/{log.name} has {what}; pass --overwrite, without --shard, "
+                    "to replace the copies, or use another -o"
                 )
 
     def _describe(self, key: str, log: Log) -> str:

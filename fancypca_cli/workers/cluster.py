@@ -4,8 +4,10 @@ import logging
 import time
 from asyncio import CancelledError
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from threading import Thread
+from typing import Any, NamedTuple, TypeVar
 
 from .. import __version__
 from ..errors import FancyPCAError, cause_of
@@ -14,6 +16,9 @@ from .batches import Batch, Outcome, is_cancelled
 _CONNECT_SECONDS = 3
 _FIRST_WORKER_SECONDS = 10
 _RECOUNT_SECONDS = 1
+_SILENT_SECONDS = 60
+
+Result = TypeVar("Result")
 
 
 class Cluster:
@@ -27,8 +32,8 @@ class Cluster:
         for name in "distributed", "distributed.client":  # its failures are ours to word
             logging.getLogger(name).setLevel(logging.CRITICAL)
         try:
-            self._client = distributed.Client(
-                address, timeout=_CONNECT_SECONDS, set_as_default=False
+            self._client = _in_time(
+                lambda: distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
             )
         except (OSError, ValueError) as error:
             raise FancyPCAError(
@@ -38,14 +43,14 @@ class Cluster:
         self._paths, self._checked = paths, set[str]()
         try:
             with _talking_to_the_scheduler():
-                self._wait_for_a_worker()
-                self._count_workers()
+                _in_time(self._count_workers)
         except BaseException:
             self.close()
             raise
 
     def _count_workers(self) -> None:
         """Workers may join at any time, and each is checked when it is first seen."""
+        self._wait_for_a_worker()
         threads, self._counted = self._client.nthreads(), time.monotonic()
         if new := sorted(threads.keys() - self._checked):
             self._check_workers(new)
@@ -87,8 +92,7 @@ class Cluster:
 
         while True:
             if time.monotonic() > self._counted + _RECOUNT_SECONDS:
-                self._wait_for_a_worker()
-                self._count_workers()
+                _in_time(self._count_workers)
             if finished := [future for future in self._batches if future.done()]:
                 return finished[0]
             with suppress(TimeoutError), self._client.as_current():
@@ -103,7 +107,22 @@ class Cluster:
             ) from None
 
     def close(self) -> None:
-        self._client.close()  # the scheduler drops the tasks of a client that has left
+        with suppress(TimeoutError):  # the scheduler drops the tasks of a client that has left
+            _in_time(self._client.close, _CONNECT_SECONDS)
+
+
+def _in_time(call: Callable[[], Result], seconds: float | None = None) -> Result:
+    """A machine that has lost its power closes no connection, and Dask would wait for ever."""
+    answer: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            answer.set_result(call())
+        except BaseException as error:
+            answer.set_exception(error)
+
+    Thread(target=run, daemon=True).start()
+    return answer.result(seconds or _SILENT_SECONDS)
 
 
 @contextmanager

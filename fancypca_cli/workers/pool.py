@@ -48,7 +48,8 @@ class _Fresh:
     """A new interpreter. It inherits no lock, and does not import the caller's script."""
 
     def __init__(self, pipe: Connection) -> None:
-        script = f"import sys; sys.path[:] = {sys.path!r}; from {__name__} import serve; serve()"
+        path = [entry for entry in sys.path if isinstance(entry, str)]
+        script = f"import sys; sys.path[:] = {path!r}; from {__name__} import serve; serve()"
         command = [sys.executable, "-X", f"utf8={sys.flags.utf8_mode}", "-c", script]
         self._process = subprocess.Popen(
             [*command, str(pipe.fileno())],
