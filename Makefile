@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench consumers
+.PHONY: demo test lint bench study consumers
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/has-demo
@@ -22,7 +22,10 @@ lint: $(VENV)/has-lint
 bench: $(VENV)/has-bench
 	$(BIN)/python tests/bench/run.py $(IMAGES) $(ARGS)
 
-# Installs the loaders that the dataset tests use; without them those tests are skipped.
+study: $(VENV)/has-study
+	$(BIN)/python tests/bench/study.py $(SHARDS) $(ARGS)
+
+# Installs the loaders and frameworks that some tests use; without them those tests are skipped.
 consumers: $(VENV)/has-consumers
 
 # Dependency groups need pip 25.1.

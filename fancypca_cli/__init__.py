@@ -6,19 +6,18 @@ from typing import TYPE_CHECKING
 from .errors import FancyPCAError, FilesFailed
 
 if TYPE_CHECKING:
-    from .jobs.augment import augment
-    from .jobs.fit import fit
-    from .jobs.transform import FancyPCA
+    from .api import augment, fit
     from .pca.stats import Stats
+    from .transform import FancyPCA
 
 __version__ = "0.1.0"
 __all__ = ["FancyPCA", "FancyPCAError", "FilesFailed", "Stats", "augment", "fit"]
 
 # Loaded on first use, so that `fancypca --help` does not wait for NumPy.
 _HOMES = {
-    "augment": ".jobs.augment",
-    "fit": ".jobs.fit",
-    "FancyPCA": ".jobs.transform",
+    "augment": ".api",
+    "fit": ".api",
+    "FancyPCA": ".transform",
     "Stats": ".pca.stats",
 }
 

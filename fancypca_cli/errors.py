@@ -1,6 +1,7 @@
 """The two ways to fail: one file does, or the whole job does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 
@@ -52,6 +53,15 @@ class FilesFailed(FancyPCAError):
             f"{len(self.failures)} file(s) failed, the first being {path!r}: {cause}. "
             "The rest are done; pass skip_bad=True to accept that."
         )
+
+
+@contextmanager
+def needs_package(package: str, module: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        message = f"{module} needs {package} ({error}); run: pip install {package}"
+        raise ModuleNotFoundError(message, name=error.name) from error
 
 
 def may_be_damaged(path: str, suspicion: str) -> str:

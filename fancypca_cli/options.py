@@ -12,7 +12,6 @@ from .files import StrPath
 PAPER_SCALE = 0.1
 METHODS = ("pca", "pca-sqrt", "channel")
 FORMAT_SUFFIXES = {"jpeg": ".jpg", "png": ".png", "webp": ".webp"}
-PREVIEW_SCALES = (0.1, 0.3, 0.6, 1.0)
 
 
 class Shard(NamedTuple):

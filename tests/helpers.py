@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import av
@@ -28,6 +29,12 @@ EIGENVECTORS = np.array(
 CORPUS = Path(os.environ.get("FANCYPCA_CORPUS", "absent")).resolve()
 needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="FANCYPCA_CORPUS is not set")
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's own interfaces")
+
+
+def skip_without(package):
+    """Without importing it, which can take seconds and write settings."""
+    if not find_spec(package):
+        pytest.skip(f"{package} is not installed")
 
 
 def run(*arguments, code=0, **options):
@@ -104,6 +111,14 @@ def build(root, *pictures):
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_bytes(content.encode() if isinstance(content, str) else content)
     return root
+
+
+def yolo_set(root, pixels):
+    for split in "train", "val":
+        for number in range(4):
+            save(root / "images" / split / f"{number}.png", pixels)
+            build(root, {f"labels/{split}/{number}.txt": "0 0.5 0.5 0.4 0.4\n"})
+    build(root, {"data.yaml": "train: images/train\nval: images/val\nnames: [thing]\n"})
 
 
 def mask(seed=0):

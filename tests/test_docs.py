@@ -7,16 +7,12 @@ import sys
 
 import pytest
 from demo_photos import copy_to
-from helpers import MANIFEST, ROOT, build, rows
+from helpers import MANIFEST, ROOT, build, photo, rows, skip_without, yolo_set
 
 from fancypca_cli import fit
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-ENVIRONMENT = os.environ | {
-    "PATH": f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}",
-    "NO_ALBUMENTATIONS_UPDATE": "1",
-    "MAKEFLAGS": "",
-}
+PATH = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
 
 
 def examples(language):
@@ -25,12 +21,13 @@ def examples(language):
 
 
 @pytest.fixture
-def shell(tmp_path):
+def shell(tmp_path, offline_environment):
+    environment = offline_environment | {"PATH": PATH, "MAKEFLAGS": ""}
     copy_to(tmp_path / "photos")
 
     def shell(*command):
         return subprocess.run(
-            command, cwd=tmp_path, env=ENVIRONMENT, capture_output=True, text=True
+            command, cwd=tmp_path, env=environment, capture_output=True, text=True
         )
 
     return shell
@@ -38,9 +35,9 @@ def shell(tmp_path):
 
 @pytest.mark.parametrize("code", examples("python"), ids=lambda code: code.splitlines()[-1][:30])
 def test_python(shell, tmp_path, code):
-    for framework in {"torchvision", "albumentations"} & set(re.findall(r"\w+", code)):
-        if shell(sys.executable, "-c", f"import {framework}").returncode:
-            pytest.skip(f"{framework} is not installed")
+    for package in re.findall(r"(?m)^(?:from|import) (\w+)", code):
+        skip_without(package)
+    yolo_set(tmp_path / "yolo", photo())
     fit(tmp_path / "photos").save(tmp_path / "stats.json")
     done = shell(sys.executable, "-c", code)
     assert done.returncode == 0, done.stderr

@@ -1,17 +1,23 @@
 """The package as it is built, and the shape of its code."""
 
 import ast
+import dataclasses
+import inspect
 import os
 import subprocess
 import sys
 import zipfile
 from importlib.util import resolve_name
 
+import pytest
 from helpers import ROOT
+
+from fancypca_cli import augment, fit
+from fancypca_cli.options import AugmentOptions, FitOptions
 
 PACKAGE = ROOT / "fancypca_cli"
 LAYERS = [
-    {"cli"},
+    {"cli", "api", "transform", "torch", "albumentations"},
     {"jobs"},
     {"plan"},
     {"dataset", "output", "workers"},
@@ -50,3 +56,11 @@ def test_the_wheel_runs_outside_the_checkout(photos, tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, env=environment, text=True
     )
     assert printed.split() == [str(installed / "fancypca_cli" / "__init__.py"), "4"]
+
+
+@pytest.mark.parametrize(("function", "options"), [(fit, FitOptions), (augment, AugmentOptions)])
+def test_keywords_are_the_options_with_their_defaults(function, options):
+    parameters = inspect.signature(function).parameters.values()
+    keywords = {each.name: each.default for each in parameters if each.kind is each.KEYWORD_ONLY}
+    keywords.pop("stats", None)
+    assert keywords == dataclasses.asdict(options())

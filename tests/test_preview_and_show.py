@@ -1,26 +1,56 @@
+import re
 from itertools import groupby
 
 import numpy as np
 import pytest
-from helpers import EIGENVALUES, EIGENVECTORS, build, read, run, save
+from helpers import EIGENVALUES, EIGENVECTORS, build, read, rms, run, save
 
-from fancypca_cli import fit
+from fancypca_cli import Stats, fit
 
 COLOUR = np.array([120, 130, 110])
 
 
-def test_columns_share_one_draw_and_end_with_the_baseline(source, tmp_path):
-    save(source / "a.png", np.full((30, 40, 3), COLOUR, np.uint8))
-    scales = ["--alpha-scale", 1, 0.5]
-    run("preview", source, "-s", "imagenet", *scales, cwd=tmp_path)
-    line = groupby(read(tmp_path / "preview.png")[150].tolist())
-    tiles = [colour for colour, run in line if len(list(run)) == 200]
-    original, half, full, baseline = tiles - COLOUR
+def first_row(tmp_path, *options):
+    """How far each half of each shifted picture is from the original, if all are of COLOUR."""
+    run("preview", "source", *options, cwd=tmp_path)
+    line = read(tmp_path / "preview.png")[150].astype(int)
+    runs = [(colour, len(list(run))) for colour, run in groupby(line.tolist())]
+    halves = [colour for colour, n in runs if n in (100, 200) for _ in range(n // 100)]
+    original, *columns = np.reshape(halves - COLOUR, (-1, 2, 3))
     assert not original.any()
-    assert np.abs(full).max() > 10
-    assert np.abs(full - 2 * half).max() <= 1
-    alpha = baseline / np.sqrt((EIGENVALUES**2).sum() / 3)
-    assert np.abs(full - EIGENVECTORS @ (alpha * EIGENVALUES)).max() < 1.1
+    return np.array(columns)
+
+
+@pytest.mark.parametrize(("method", "power"), [("pca", 1), ("pca-sqrt", 0.5)])
+def test_columns_show_both_ends_of_one_draw_and_a_baseline_as_strong(
+    source, tmp_path, method, power
+):
+    save(source / "a.png", np.full((30, 40, 3), COLOUR, np.uint8))
+    options = ["-s", "imagenet", "--method", method, "--alpha-scale", 1, 0.5]
+    half, full, baseline = first_row(tmp_path, *options)
+    lighter = 255 * EIGENVECTORS @ ([-1, -1, 1] * EIGENVALUES**power)
+    assert np.abs(full - [-lighter, lighter]).max() <= 0.5
+    assert np.abs(half - [-lighter / 2, lighter / 2]).max() <= 0.5
+    assert np.abs(np.abs(baseline) / rms(lighter) - 1).max() < 0.03
+
+
+def test_a_pale_set_is_shown_at_the_scale_that_the_warning_names(source, tmp_path):
+    save(source / "a.png", np.full((30, 40, 3), COLOUR, np.uint8))
+    Stats(EIGENVALUES / 17, EIGENVECTORS).save(tmp_path / "stats.json")
+    warning = run("augment", source, "-o", "out", cwd=tmp_path).stderr
+    advised = re.search(r"--alpha-scale (\S+)", warning)[1]
+    column, _ = first_row(tmp_path, "--alpha-scale", advised)
+    assert rms(column) > 2
+    assert column.tolist() in first_row(tmp_path).tolist()
+
+
+@pytest.mark.parametrize("option", ["--exclude", "--hold-out", "--masks", "--carry"])
+def test_preview_takes_the_options_that_select_files(source, tmp_path, option):
+    save(source / "mine" / "a.png", np.full((30, 40, 3), COLOUR, np.uint8))
+    run("preview", source / "mine", "-s", "imagenet", "-o", "alone.png", cwd=tmp_path)
+    build(source, "other/a.png")
+    run("preview", source, "-s", "imagenet", option, "other", cwd=tmp_path)
+    assert np.array_equal(read(tmp_path / "preview.png"), read(tmp_path / "alone.png"))
 
 
 @pytest.mark.parametrize("stats", ["stats.json", "per-image", "by-hand.json"])

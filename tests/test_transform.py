@@ -1,4 +1,6 @@
 import multiprocessing
+import subprocess
+import sys
 from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
@@ -103,9 +105,9 @@ def test_loader_workers_never_repeat_each_other(method):
     for _ in range(3):
         with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as worker:
             fresh.add(worker.submit(TRANSFORM, pixels).result().tobytes())
-            keyed.add(worker.submit(TRANSFORM, pixels, KEY).result().tobytes())
+            keyed.add(worker.submit(TRANSFORM, pixels, key=KEY).result().tobytes())
     assert len(fresh) == 3
-    assert keyed == {TRANSFORM(pixels, KEY).tobytes()}
+    assert keyed == {TRANSFORM(pixels, key=KEY).tobytes()}
 
 
 @pytest.mark.parametrize("order", "<>")
@@ -114,3 +116,43 @@ def test_16_bit_grey_images_under_grey_statistics(source, order):
     transform = FancyPCA(fit(save(source / "a.png", ramp)))
     result = transform(Image.fromarray(ramp.astype(f"{order}u2")), key=source)
     assert np.array_equal(result, transform(ramp, key=str(source)))
+
+
+def test_a_label_is_never_taken_for_a_key():
+    with pytest.raises(TypeError, match="positional"):
+        TRANSFORM(photo(), 3)
+
+
+def test_one_draw_can_be_applied_to_a_pair_and_to_a_clip():
+    shift = TRANSFORM.draw(key=KEY)
+    assert np.allclose(shift, SHIFT, atol=1e-9, rtol=0)
+    clip = np.stack([photo(1), photo(2)])
+    assert np.array_equal(TRANSFORM.apply(clip, shift), shifted(clip, SHIFT))
+    assert np.array_equal(TRANSFORM.apply(as_image(photo()), shift), shifted(photo(), SHIFT))
+
+
+@pytest.mark.parametrize("order", [[2, 1, 0], [2, 1, 0, 3]])
+def test_bgr_is_for_arrays_alone(order):
+    transform, pixels = FancyPCA("imagenet", 0.5, seed=3, bgr=True), photo(channels=len(order))
+    expected = shifted(pixels, SHIFT)
+    assert np.array_equal(transform(pixels[..., order], key=KEY), expected[..., order])
+    assert np.array_equal(transform(as_image(pixels), key=KEY), expected)
+
+
+def test_p_skips_some_draws_and_leaves_the_others_as_they_were():
+    rarely = FancyPCA("imagenet", 0.5, seed=3, p=0.3)
+    drawn = {key: shift for key in range(3000) if any(shift := rarely.draw(key=key))}
+    assert abs(len(drawn) / 3000 - 0.3) < 0.03
+    assert all(shift == TRANSFORM.draw(key=key) for key, shift in drawn.items())
+    assert np.abs(np.mean(list(drawn.values()), axis=0)).max() < 1.5
+    assert np.array_equal(FancyPCA("imagenet", 9, p=0)(photo()), photo())
+
+
+@pytest.mark.parametrize(
+    ("adapter", "package"), [("torch", "torchvision"), ("albumentations", "albumentations")]
+)
+def test_only_an_adapter_needs_its_framework_and_it_says_so(adapter, package):
+    script = f"import sys; sys.modules['{adapter}'] = None; from fancypca_cli import *; "
+    script += f"import fancypca_cli.{adapter}"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stderr.strip().endswith(f"pip install {package}")

@@ -12,7 +12,6 @@ from ..files import open_input
 from ..options import (
     FORMAT_SUFFIXES,
     METHODS,
-    PREVIEW_SCALES,
     AugmentOptions,
     FitOptions,
     Options,
@@ -58,6 +57,20 @@ def _globs(name: str, help: str) -> Callable[[Any], Any]:
     return _option(name, metavar="GLOB", multiple=True, help=f"{help} Can be repeated.")
 
 
+def _all_of(*options: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def add_to(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add_to
+
+
+def _check_stdin_is_read_once(stats: str) -> None:
+    if stats == "-" and click.get_current_context().meta.get("list") == "-":
+        raise FancyPCAError("--stats and --files-from cannot both read stdin; give one a file")
+
+
 _source = click.argument("source")
 _seed = _option("--seed", default=Options.seed, help="Seed of the random choices.")
 _quiet = _flag("-q", "--quiet", help="Print only failures and errors.")
@@ -71,7 +84,13 @@ _stats = _option(
 _stats_output = _option(
     "-o", "--output", default=DEFAULT_STATS, metavar="FILE", help="The file to write; - for stdout."
 )
-_SHARED_OPTIONS = [
+_method = _option(
+    "--method",
+    type=click.Choice(METHODS),
+    default=AugmentOptions.method,
+    help="Scale each axis by its eigenvalue or by the root of that, or shift each channel alone.",
+)
+_selecting_options = _all_of(
     _globs("--exclude", "Leave out matching files and folders."),
     _option(
         "--files-from",
@@ -90,25 +109,21 @@ _SHARED_OPTIONS = [
         help="Hold out this share of the photos first; OUT gets a train and a val folder.",
     ),
     _flag("--plain", help="Recognise no labels, masks or splits: every image is a photo."),
-    _flag("--skip-bad", help="Exit with 0 even if some files fail."),
     _option(
         "--max-megapixels",
         default=Options.max_megapixels,
         type=float,
         help="Refuse larger images, counting all frames.",
     ),
+)
+_running_options = _all_of(
+    _flag("--skip-bad", help="Exit with 0 even if some files fail."),
     _option("-j", "--workers", type=int, help="Number of processes.  [default: one per CPU]"),
     _option("--shard", callback=_shard, metavar="I/N", help="Do only share I of N, from 1."),
     _option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
     _flag("--json", "as_json", help="Print the summary to stdout as one JSON object."),
     _quiet,
-]
-
-
-def _shared_options(command: Callable[..., int]) -> Callable[..., int]:
-    for option in reversed(_SHARED_OPTIONS):
-        command = option(command)
-    return command
+)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -129,7 +144,8 @@ def fancypca() -> None:
 @_option("--size", default=FitOptions.size, help="Count each image at this size; 0 for its own.")
 @_option("--sample", type=int, metavar="N", help="Fit only N images, chosen at random.")
 @_seed
-@_shared_options
+@_selecting_options
+@_running_options
 def fit(source: str, output: str, as_json: bool, quiet: bool, **options: Any) -> int:
     """\b
     Example:
@@ -161,12 +177,7 @@ def fit(source: str, output: str, as_json: bool, quiet: bool, **options: Any) ->
     "--alpha-scale", default=AugmentOptions.alpha_scale, help="The strength; 0.1 is the paper's."
 )
 @_seed
-@_option(
-    "--method",
-    type=click.Choice(METHODS),
-    default=AugmentOptions.method,
-    help="Scale each axis by its eigenvalue or by the root of that, or shift each channel alone.",
-)
+@_method
 @_option(
     "--format",
     type=click.Choice(list(FORMAT_SUFFIXES), case_sensitive=False),
@@ -177,7 +188,8 @@ def fit(source: str, output: str, as_json: bool, quiet: bool, **options: Any) ->
 @_flag("--balance", help="Give smaller classes more copies, until all are as large.")
 @_flag("--overwrite", help="Replace and remove earlier copies that no longer fit.")
 @_flag("--dry-run", help="Write nothing; show each folder's role, the counts and the disk needed.")
-@_shared_options
+@_selecting_options
+@_running_options
 def augment(
     source: str, output: str, stats: str, as_json: bool, quiet: bool, **options: Any
 ) -> int:
@@ -192,8 +204,7 @@ def augment(
     from ..jobs.augment import run_augment
 
     settings = AugmentOptions(progress=not quiet, **options)
-    if stats == "-" and click.get_current_context().meta.get("list") == "-":
-        raise FancyPCAError("--stats and --files-from cannot both read stdin; give one a file")
+    _check_stdin_is_read_once(stats)
     summary = run_augment(source, output, stats, settings)
     if summary.folders and not as_json:
         messages.emit(messages.folder_table(summary.folders))
@@ -210,24 +221,35 @@ def augment(
     "scales",
     type=float,
     multiple=True,
-    default=PREVIEW_SCALES,
     metavar="S ...",
-    help="A column for each of these scales.",
+    help="A column for each of these scales.  [default: 0.1 0.3 0.6 1; higher on pale sets]",
 )
 @click.argument("more_scales", nargs=-1, type=float, metavar="")  # click has no variadic options
+@_method
 @_seed
+@_selecting_options
 @_quiet
-def preview(source: str, output: str, stats: str, seed: int, quiet: bool, **scales: Any) -> int:
+def preview(
+    source: str,
+    output: str,
+    stats: str,
+    scales: tuple[float, ...],
+    more_scales: tuple[float, ...],
+    method: str,
+    quiet: bool,
+    **options: Any,
+) -> int:
     """\b
     Example:
       fancypca preview photos -s stats.json --alpha-scale 0.1 0.5 1
 
-    Show a few images from SOURCE at several alpha scales, beside the per-channel baseline, and
-    their pixels along the principal axes.
+    Show both ends of a typical draw on a few images from SOURCE, at several alpha scales and
+    beside the per-channel baseline, and their pixels along the principal axes.
     """
     from ..jobs.preview import preview as write_preview
 
-    write_preview(source, output, stats, scales["scales"] + scales["more_scales"], seed)
+    _check_stdin_is_read_once(stats)
+    write_preview(source, output, stats, scales + more_scales, method, Options(**options))
     if not quiet:
         messages.say(f"Wrote {output}.")
     return 0

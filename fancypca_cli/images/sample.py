@@ -1,12 +1,11 @@
 """Bring an image to the size at which its colours are counted."""
 
 import math
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
+from ..pca.moments import Moments
 from ..pca.shift import Pixels, with_colour
 from .formats import open_image
 from .formats.base import ImageFormat
@@ -14,18 +13,23 @@ from .opening import EncodedImage
 from .picture import Frame, to_image, to_pixels
 
 
-def sample_colours(encoded: EncodedImage, size: int) -> NDArray[Any]:
-    """Return the visible pixels of the first frame at size x size, as a (3, count) array."""
+def moments_of_file(encoded: EncodedImage, size: int) -> Moments:
+    """Sum the visible pixels of the first frame, at size x size."""
     with encoded.decoding():
-        image, shrunk = _first_picture(open_image(encoded), size)
-        if isinstance(image, Frame):
-            pixels = with_colour(_resize_pixels(_hiding_no_data(image), size))
-            rows = pixels.reshape(-1, pixels.shape[2])
-            return (rows[rows[:, 3] > 0, :3] if pixels.shape[2] == 4 else rows).T
-        resized = _resize(image, size, shrunk)
-        bands = "LLL" if resized.mode == "L" else "RGB"
-        planes = b"".join([resized.tobytes("raw", band) for band in bands])
-    return np.frombuffer(planes, np.uint8).reshape(3, -1)
+        picture, shrunk = _first_picture(open_image(encoded), size)
+        return moments_of_picture(picture, size, shrunk)
+
+
+def moments_of_picture(picture: Image.Image | Frame, size: int, shrunk: int = 1) -> Moments:
+    """A PIL image is grey or RGB, and may have been `shrunk` by its decoder."""
+    if isinstance(picture, Frame):
+        pixels = with_colour(_resize_pixels(_hiding_no_data(picture), size))
+        rows = pixels.reshape(-1, pixels.shape[2])
+        return Moments.of((rows[rows[:, 3] > 0, :3] if pixels.shape[2] == 4 else rows).T)
+    resized = _resize(picture, size, shrunk)
+    bands = "LLL" if resized.mode == "L" else "RGB"
+    planes = b"".join([resized.tobytes("raw", band) for band in bands])
+    return Moments.of(np.frombuffer(planes, np.uint8).reshape(3, -1))
 
 
 def rough_pixels(file: ImageFormat, size: int) -> Frame:

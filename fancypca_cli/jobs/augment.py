@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any
 
 from ..dataset import overview as describe
 from ..dataset.doubts import stop_for
@@ -19,7 +18,6 @@ from ..errors import (
     BadFile,
     Failure,
     FancyPCAError,
-    FilesFailed,
     NoUsableImage,
     cause_of,
     may_be_damaged,
@@ -62,22 +60,6 @@ class AugmentSummary:
     warnings: list[str] = field(default_factory=list)
     estimated_bytes: int | None = None  # these two only in a dry run
     folders: list[FolderRole] | None = None
-
-
-def augment(
-    source: StrPath, output: StrPath, *, stats: StatsSource = "stats.json", **options: Any
-) -> AugmentSummary:
-    """Write colour-shifted copies of the photos in `source` to the folder `output`.
-
-    `stats` is a `Stats`, a file, "imagenet" or "per-image". Options are the command's, as
-    keywords: `copies`, `alpha_scale`, `seed`, `overwrite`, `workers` and so on. If some files
-    fail, `FilesFailed` is raised once the rest are done, unless `skip_bad` is set.
-    """
-    settings = AugmentOptions(**options)
-    summary = run_augment(source, output, stats, settings)
-    if summary.failures and not settings.skip_bad:
-        raise FilesFailed(summary.failures, summary)
-    return summary
 
 
 def run_augment(

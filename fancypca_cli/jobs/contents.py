@@ -64,10 +64,7 @@ class Recipe(NamedTuple):
 
 
 def settings_of(stats: Stats | None, options: AugmentOptions) -> Settings:
-    used = stats and {
-        "eigenvalues": stats.eigenvalues.tolist(),
-        "eigenvectors": stats.eigenvectors.tolist(),
-    }
+    used = stats and stats.axes()
     names = ("method", "seed", "format", "quality", "copies", "keep_originals", "balance")
     chosen = {name: getattr(options, name) for name in names}
     if options.val_fraction:

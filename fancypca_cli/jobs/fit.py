@@ -3,16 +3,15 @@
 import os
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from ..dataset import selection
 from ..dataset.doubts import stop_for
 from ..dataset.overview import Overview, check_has_photos, overview
 from ..dataset.roles import find_dataset
 from ..dataset.source import Source
-from ..errors import BadFile, Failure, FilesFailed, NoUsableImage, may_be_damaged
+from ..errors import BadFile, Failure, NoUsableImage, may_be_damaged
 from ..files import StrPath
-from ..images.sample import sample_colours
+from ..images.sample import moments_of_file
 from ..options import PAPER_SCALE, FitOptions
 from ..pca.draws import digest
 from ..pca.moments import Moments
@@ -31,19 +30,6 @@ class FitSummary:
     dataset: Overview
     failures: list[Failure]
     warnings: list[str]
-
-
-def fit(source: StrPath, **options: Any) -> Stats:
-    """Return the colour statistics of the photos in a folder, or of one image.
-
-    Options are the command's, as keywords: `size`, `sample`, `seed`, `workers` and so on.
-    If some files fail, `FilesFailed` is raised once the rest are done, unless `skip_bad` is set.
-    """
-    settings = FitOptions(**options)
-    stats, summary = run_fit(source, settings)
-    if summary.failures and not settings.skip_bad:
-        raise FilesFailed(summary.failures, stats)
-    return stats
 
 
 def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
@@ -92,4 +78,4 @@ def _fingerprint(root: str, photos: list[str]) -> str:
 
 def _moments_of(source: Source, size: int, photo: str) -> tuple[Moments, str]:
     image = source.read_photo(photo)
-    return Moments.of(sample_colours(image, size)), image.suspicion
+    return moments_of_file(image, size), image.suspicion

@@ -1,5 +1,6 @@
 """Choose a few photos and shift them as `augment` would; `preview_sheet` draws the result."""
 
+import math
 from collections.abc import Iterator, Sequence
 from io import BytesIO
 
@@ -16,50 +17,56 @@ from ..images.formats import SUFFIXES, open_image
 from ..images.opening import EncodedImage
 from ..images.picture import on_white, to_image, to_pixels
 from ..images.sample import rough_pixels
-from ..options import Options, check_strength
+from ..options import PAPER_SCALE, Options, check_strength
 from ..own_files import PREVIEW_TAG, is_preview
-from ..pca.draws import Triple, digest, draw_alpha
 from ..pca.moments import Moments
-from ..pca.shift import Basis, Pixels, add_shift
+from ..pca.shift import Basis, Pixels, add_shift, brightness
 from ..pca.stats import Stats
 from .preview_sheet import TILE, Column, draw_sheet
-from .statistics import StatsSource, resolve_stats
+from .statistics import StatsSource, advised_scale, resolve_stats, two_digits
 
-ROWS = 4
 MOST_SCALES = 12
+_USUAL_SCALES = (PAPER_SCALE, 0.3, 0.6, 1)
 _PHOTOS_TRIED = 16  # these supply the rows, and the pixels of the panel
 _BYTES_FOR_THE_PANEL = 5 * MEGABYTE  # beyond this, only the rows are worth the wait
 _PIXEL_STRIDE = 23
+# One for each row. At one deviation along every axis, a draw gives just the typical shift.
+_TYPICAL_DRAWS = [(1, 1, -1), (1, -1, 1), (1, -1, -1), (1, 1, 1)]
+ROWS = len(_TYPICAL_DRAWS)
 
 
 def preview(
-    source: StrPath, output: StrPath, given_stats: StatsSource, scales: Sequence[float], seed: int
+    source: StrPath,
+    output: StrPath,
+    given_stats: StatsSource,
+    scales: Sequence[float],
+    method: str,
+    options: Options,
 ) -> None:
+    """With no `scales`, they are chosen to suit the statistics."""
     scales = sorted(set(scales))
     for scale in scales:
-        check_strength("pca", scale)
+        check_strength(method, scale)
     if len(scales) > MOST_SCALES:
         raise FancyPCAError(f"a preview has room for {MOST_SCALES} values of --alpha-scale")
     if output == "-" or suffix_of(str(output)) in SUFFIXES - {".png"}:
         raise FancyPCAError(f"-o {output}: a preview is a PNG file; give it a name such as a.png")
     check_replaceable(output, "preview that fancypca wrote", is_preview)
     stats = resolve_stats(given_stats).stats
-    tiles = dict(_tiles(source, Options(seed=seed)))
+    tiles = list(_tiles(source, options))
 
-    colours = np.concatenate([_visible(tile)[::_PIXEL_STRIDE] for tile in tiles.values()])
+    colours = np.concatenate([_visible(tile)[::_PIXEL_STRIDE] for tile in tiles])
     of_the_sample = Stats.of(Moments.of(colours.T))
     shown = stats or of_the_sample
     if shown.mean is None:
         shown = Stats(shown.eigenvalues, shown.eigenvectors, of_the_sample.mean)
 
-    settings = [*(("pca", scale) for scale in scales), ("channel", scales[-1])]
+    stats_by_row = [stats or Stats.of(Moments.of(_visible(tile).T)) for tile in tiles[:ROWS]]
+    columns = _columns(stats_by_row, method, scales)
     rows: list[list[Pixels]] = []
-    for photo, tile in list(tiles.items())[:ROWS]:
-        own = stats or Stats.of(Moments.of(_visible(tile).T))
-        copy = _typical_copy(photo, seed, sign=(-1) ** len(rows))
-        shifts = [Basis(own, method).shift(_draw(photo, seed, copy, s)) for method, s in settings]
-        rows.append([on_white(add_shift(tile, shift)) for shift in [(0, 0, 0), *shifts]])
-    columns = [Column(m, scale, Basis(shown, m).typical_shift(scale)) for m, scale in settings]
+    for tile, own, draw in zip(tiles, stats_by_row, _TYPICAL_DRAWS, strict=False):
+        shifts = [np.multiply(Basis(own, c.method).shift(draw), c.scale) for c in columns]
+        rows.append([on_white(tile), *(on_white(_both_ends(tile, shift)) for shift in shifts)])
 
     tag, buffer = PngImagePlugin.PngInfo(), BytesIO()
     tag.add_text(*PREVIEW_TAG)
@@ -67,24 +74,40 @@ def preview(
     save(output, buffer.getvalue())
 
 
-def _draw(photo: str, seed: int, copy: int, scale: float) -> Triple:
-    return draw_alpha(digest(seed, photo, copy), scale)
+def _columns(stats_by_row: list[Stats], method: str, scales: Sequence[float]) -> list[Column]:
+    """One for each scale, then the per-channel baseline, as strong as the last of them."""
+
+    def column(method: str, scale: float) -> Column:
+        shifts = [Basis(stats, method).typical_shift(scale) for stats in stats_by_row]
+        return Column(method, scale, math.sqrt(np.square(shifts).mean()))
+
+    if not scales:
+        scales = _default_scales(column(method, PAPER_SCALE).typical_shift)
+    columns = [column(method, scale) for scale in scales]
+    if method == "pca":
+        columns.append(column("channel", scales[-1]))
+    elif method == "pca-sqrt" and columns[-1].typical_shift:
+        scale = columns[-1].typical_shift / column("channel", 1).typical_shift
+        columns.append(column("channel", two_digits(scale)))
+    return columns
 
 
-def _typical_copy(photo: str, seed: int, sign: int) -> int:
-    """The photo's first copy whose draw is typical in size and in spread, as the headings say.
-
-    Rows go lighter and darker in turn.
-    """
-
-    def is_typical(copy: int) -> bool:
-        alpha = _draw(photo, seed, copy, 1)
-        return 0.9 < sign * alpha[0] < 1.2 and 1.5 < max(alpha) - min(alpha) < 2
-
-    return next(filter(is_typical, range(1, 10_000)))
+def _default_scales(typical_shift: float) -> Sequence[float]:
+    """On a pale set the usual ones all look alike, so go on from the one that the warning names."""
+    if not 0 < typical_shift < 1:
+        return _USUAL_SCALES
+    advised = advised_scale(typical_shift, PAPER_SCALE)
+    return [PAPER_SCALE, advised, two_digits(3 * advised), two_digits(10 * advised)]
 
 
-def _tiles(source: StrPath, options: Options) -> Iterator[tuple[str, Pixels]]:
+def _both_ends(tile: Pixels, shift: Pixels) -> Pixels:
+    """The darker end of a draw on the left, and its opposite on the right."""
+    lighter = shift if brightness(shift.tolist()) > 0 else -shift
+    left, right = np.hsplit(tile, 2)
+    return np.hstack([add_shift(left, (-lighter).tolist()), add_shift(right, lighter.tolist())])
+
+
+def _tiles(source: StrPath, options: Options) -> Iterator[Pixels]:
     """Indexes can take a minute to read, and held-out photos do no harm in a preview."""
     dataset = find_dataset(source, options, with_indexes=False)
     check_has_photos(dataset, source)
@@ -92,7 +115,7 @@ def _tiles(source: StrPath, options: Options) -> Iterator[tuple[str, Pixels]]:
     for photo in selection.sample(dataset.photos, _PHOTOS_TRIED, options.seed):
         try:
             encoded = dataset.source.read_photo(photo)
-            yield photo, _tile(encoded)
+            yield _tile(encoded)
             shown, spent = shown + 1, spent + len(encoded.data)
         except BadFile as error:
             failures.append(Failure(photo, str(error)))

@@ -14,6 +14,7 @@ _MARGIN, _GAP, _BASELINE_GAP = 24, 6, 18
 _HEADING, _PANEL_HEADING, _PLOT_HEIGHT = 52, 64, 220
 _NARROWEST = 1000
 _PAPER, _INK, _FAINT_INK, _PLOT, _RULE = "#ffffff", "#1c2128", "#636c76", "#dfe3e8", "#b4bcc6"
+_LEGEND = "The halves of each picture show the darker and the lighter end of a typical draw."
 _DEVIATIONS = 2  # how far to either side of the mean an axis's colours are shown
 
 
@@ -28,17 +29,18 @@ def draw_sheet(
 ) -> Image.Image:
     """Each row is the original and then a tile per column. `colours` are (count, 3) pixels."""
     lefts = [_MARGIN + index * (TILE[0] + _GAP) for index in range(len(columns) + 1)]
-    lefts[-1] += _BASELINE_GAP
-    panel_top = _MARGIN + _HEADING + len(rows) * (TILE[1] + _GAP) + _MARGIN
+    if columns[-1].method != columns[0].method:
+        lefts[-1] += _BASELINE_GAP
+    grid_bottom = _MARGIN + _HEADING + len(rows) * (TILE[1] + _GAP)
+    panel_top = grid_bottom + 2 * _MARGIN
     width = max(lefts[-1] + TILE[0] + _MARGIN, _NARROWEST)
     sheet = Image.new("RGB", (width, panel_top + _PANEL_HEADING + _PLOT_HEIGHT + _MARGIN), _PAPER)
 
     _heading(sheet, lefts[0], _MARGIN, "Original", "")
     for left, (method, scale, typical) in zip(lefts[1:], columns, strict=True):
-        title = f"{'Fancy PCA' if method == 'pca' else 'Per channel'}, scale {scale:g}"
-        _heading(
-            sheet, left, _MARGIN, title, f"typical shift {typical:.{int(typical < 10)}f} levels"
-        )
+        note = f"typical shift {typical:.{int(typical < 10)}f} levels"
+        _heading(sheet, left, _MARGIN, f"{method}, scale {scale:g}", note)
+    _text(sheet, (lefts[1], grid_bottom + 2), _LEGEND, 15, _FAINT_INK)
     for number, tiles in enumerate(rows):
         for left, tile in zip(lefts, tiles, strict=True):
             _paste(sheet, tile, left, _MARGIN + _HEADING + number * (TILE[1] + _GAP))

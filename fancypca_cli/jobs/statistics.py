@@ -7,9 +7,8 @@ from typing import NamedTuple
 from ..errors import FancyPCAError
 from ..files import StrPath, refuse_url
 from ..images.opening import EncodedImage
-from ..images.sample import sample_colours
+from ..images.sample import moments_of_file
 from ..options import PAPER_SCALE, FitOptions
-from ..pca.moments import Moments
 from ..pca.shift import Basis
 from ..pca.stats import Stats
 
@@ -47,8 +46,15 @@ def resolve_stats(given: StatsSource) -> NamedStats:
     return named
 
 
+def stats_of_a_set(given: StatsSource) -> Stats:
+    stats = resolve_stats(given).stats
+    if stats is None:
+        raise FancyPCAError("FancyPCA needs the statistics of a set, not per-image")
+    return stats
+
+
 def stats_of_image(image: EncodedImage) -> Stats:
-    return Stats.of(Moments.of(sample_colours(image, FitOptions.size)))
+    return Stats.of(moments_of_file(image, FitOptions.size))
 
 
 def shift_as_in_the_paper(stats: Stats) -> float:
@@ -62,9 +68,17 @@ def weakness(typical_shift: float, alpha_scale: float) -> list[str]:
         return []
     if typical_shift == 0:
         return ["the colours do not vary at all, so copies equal their sources; try -s imagenet"]
-    imagenet = shift_as_in_the_paper(Stats.imagenet())
-    scale = float(f"{alpha_scale * imagenet / typical_shift:.2g}")
+    scale = advised_scale(typical_shift, alpha_scale)
     return [
         f"the typical shift is only {typical_shift:.2g} of a level, so copies barely differ from "
         f"their sources; --alpha-scale {scale:g} gives ImageNet's strength on this data"
     ]
+
+
+def advised_scale(typical_shift: float, alpha_scale: float) -> float:
+    """The scale at which a shift is as strong as the paper's on ImageNet."""
+    return two_digits(alpha_scale * shift_as_in_the_paper(Stats.imagenet()) / typical_shift)
+
+
+def two_digits(number: float) -> float:
+    return float(f"{number:.2g}")

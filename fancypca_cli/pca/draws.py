@@ -30,3 +30,8 @@ def draw_alpha(entropy: bytes, scale: float) -> Triple:
         scale * _inverse_cdf(((b >> 12) + 0.5) / 2**52),
         scale * _inverse_cdf(((c >> 12) + 0.5) / 2**52),
     )
+
+
+def draw_chance(entropy: bytes) -> float:
+    """A value from 0 up to 1, which is independent of what `draw_alpha` makes of the same bytes."""
+    return int.from_bytes(blake2b(entropy, digest_size=6).digest()) / 2**48

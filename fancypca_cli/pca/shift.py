@@ -17,6 +17,8 @@ from .stats import Stats, full_scale
 
 Pixels = NDArray[Any]  # (height, width, channels): grey, grey and alpha, RGB or RGBA
 
+NO_SHIFT = (0.0, 0.0, 0.0)
+
 _BAND_BYTES = 1 << 18  # rows are shifted in bands that stay in the cache between passes
 
 
@@ -54,35 +56,40 @@ def nearest_step(shift: Triple, dtype: np.dtype[Any]) -> Triple:
     return red, green, blue
 
 
+def brightness(shift: Sequence[float]) -> float:
+    """What is left of a shift in grey, by the weights of JPEG and of PIL."""
+    red, green, blue = shift
+    return 0.299 * red + 0.587 * green + 0.114 * blue
+
+
 def with_colour(pixels: Pixels) -> Pixels:
     """Give grey pixels three channels."""
-    channels = pixels.shape[2]
-    return pixels if channels > 2 else np.repeat(pixels, [3, 1][:channels], axis=2)
+    channels = pixels.shape[-1]
+    return pixels if channels > 2 else np.repeat(pixels, [3, 1][:channels], axis=-1)
 
 
 def add_shift(pixels: Pixels, shift: Sequence[float]) -> Pixels:
     """Return `clip(pixels + shift)` as a new array, with alpha as it was.
 
-    `shift` is in 8-bit levels; integer pixels take its nearest step, and grey ones its first value.
+    `shift` is in 8-bit levels, and integer pixels take its nearest step. `pixels` may be a batch.
     """
-    height, width, channels = pixels.shape
+    *leading, width, channels = pixels.shape
     white = full_scale(pixels.dtype)
-    colours = 3 if channels > 2 else 1
-    steps = [level * (white / 255) for level in shift[:colours]] + [0] * (channels - colours)
+    steps = channel_steps(shift, channels, white)
 
     # NumPy broadcasts slowly over a last axis of 3, so operands are laid out as whole rows.
-    rows = pixels.reshape(height, width * channels)
+    rows = pixels.reshape(math.prod(leading), width * channels)
     if pixels.dtype.kind == "f":
         result: Pixels = rows + np.array([steps], pixels.dtype).repeat(width, axis=0).ravel()
         result = result.clip(0, 1, out=result).reshape(pixels.shape)
-        if channels > colours:
-            result[..., colours] = pixels[..., colours]
+        if channels in (2, 4):
+            result[..., -1] = pixels[..., -1]
         return result
 
     low, high, addend = _saturating_rows(tuple(map(round, steps)), width, pixels.dtype)
     result = np.empty(rows.shape, rows.dtype)
     band_height = _BAND_BYTES // (low.nbytes + 1) + 1
-    for top in range(0, height, band_height):
+    for top in range(0, len(rows), band_height):
         band = result[top : top + band_height]
         np.maximum(rows[top : top + band_height], low, out=band)
         np.minimum(band, high, out=band)
@@ -90,11 +97,24 @@ def add_shift(pixels: Pixels, shift: Sequence[float]) -> Pixels:
     return result.reshape(pixels.shape)
 
 
+def channel_steps(shift: Sequence[float], channels: int, white: int) -> list[float]:
+    """What each channel gains, on a scale from 0 to `white`. Alpha gains nothing."""
+    levels = shift if channels > 2 else [brightness(shift)]
+    return [level * (white / 255) for level in levels] + [0] * (channels - len(levels))
+
+
+def saturation(steps: Sequence[float], white: int) -> list[list[int]]:
+    """Return a low, a high and an addend per channel, for unsigned integers that wrap around.
+
+    `clip(pixels, low, high) + addend` is `clip(pixels + steps)`, and needs no wider type.
+    """
+    whole = [min(max(round(step), -white), white) for step in steps]
+    low = [max(-step, 0) for step in whole]
+    high = [min(white - step, white) for step in whole]
+    return [low, high, [step & white for step in whole]]
+
+
 @lru_cache(maxsize=256)  # small shifts repeat, and for a tiny image this is half of the work
 def _saturating_rows(steps: tuple[int, ...], width: int, dtype: np.dtype[Any]) -> list[Pixels]:
-    """Clipping first means that the sum never leaves the type's range, so it needs no wider one."""
-    white = full_scale(dtype)
-    low = [min(max(-step, 0), white) for step in steps]
-    high = [min(max(white - step, 0), white) for step in steps]
-    addend = [min(max(step, -white), white) & white for step in steps]
-    return list(np.array([low, high, addend], dtype).repeat(width, axis=0).reshape(3, -1))
+    operands = np.array(saturation(steps, full_scale(dtype)), dtype)
+    return list(operands.repeat(width, axis=0).reshape(3, -1))

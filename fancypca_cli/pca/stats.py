@@ -81,6 +81,13 @@ class Stats:
         arrays = {name: getattr(self, name) for name in names}
         return statsfile.render(arrays, self.fitted)
 
+    def axes(self) -> dict[str, list[Any]]:
+        """All that a shift depends on, as plain lists. `Stats(**axes)` takes them back."""
+        return {
+            "eigenvalues": self.eigenvalues.tolist(),
+            "eigenvectors": self.eigenvectors.tolist(),
+        }
+
     @property
     def covariance(self) -> Floats:
         if self.fitted:
@@ -130,19 +137,22 @@ def _check(values: Floats, vectors: Floats, mean: Floats | None) -> None:
 
 
 def check_scale(pixels: NDArray[Any]) -> None:
-    """A bicubic resize overshoots 0-1 a little; normalised or 0-255 floats are far beyond it."""
     if pixels.dtype.kind == "f" and pixels.size:
         # Read as unsigned integers, negative floats lie above 1 too, so one pass usually does.
         if (one := _BITS_OF_ONE.get(pixels.dtype)) and _largest(
             pixels.view(one.dtype), None
         ) <= one:
             return
-        low, high = pixels.min(), pixels.max()
-        if not (low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT):
-            raise ValueError(
-                f"float pixels must be on 0-1, and these run from {low:g} to {high:g}; "
-                "divide by 255, and leave any normalisation until afterwards"
-            )
+        check_float_range(pixels.min(), pixels.max())
+
+
+def check_float_range(low: float, high: float) -> None:
+    """A bicubic resize overshoots 0-1 a little; normalised or 0-255 floats are far beyond it."""
+    if not (low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT):
+        raise ValueError(
+            f"float pixels must be on 0-1, and these run from {low:g} to {high:g}; "
+            "divide by 255, and leave any normalisation until afterwards"
+        )
 
 
 def full_scale(dtype: np.dtype[np.generic]) -> int:

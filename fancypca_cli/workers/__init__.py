@@ -9,7 +9,7 @@ from ..options import Options
 from .batches import Executor, InProcess, Workers
 from .cpus import usable_cpus
 
-_SMALL_JOB_FILES, _SMALL_JOB_BYTES = 32, MEGABYTE
+SMALL_JOB_FILES, _SMALL_JOB_BYTES = 32, MEGABYTE
 
 
 @contextmanager
@@ -18,24 +18,37 @@ def start_workers(
 ) -> Iterator[Workers]:
     """`files` are the pictures in `root` to be worked on; all workers must also see `shared`."""
     executor: Executor
-    count = min(options.workers or usable_cpus(), max(len(files), 1))
     if options.scheduler:
         from .cluster import Cluster
 
         executor = Cluster(options.scheduler, [root, *shared])
-    elif count == 1 or (options.workers is None and _is_small(root, files)):
-        executor = InProcess()
     else:
-        from .pool import Pool
-
-        executor = Pool(count)
+        executor = _local(min(_count(options, _is_small(root, files)), len(files)))
     with closing(executor):
         yield Workers(executor, options.progress)
+
+
+@contextmanager
+def start_local_workers(options: Options, is_small: bool) -> Iterator[Workers]:
+    with closing(_local(_count(options, is_small))) as executor:
+        yield Workers(executor, options.progress)
+
+
+def _count(options: Options, is_small: bool) -> int:
+    return options.workers or (1 if is_small else usable_cpus())
+
+
+def _local(count: int) -> Executor:
+    if count <= 1:
+        return InProcess()
+    from .pool import Pool
+
+    return Pool(count)
 
 
 def _is_small(root: str, files: Sequence[str]) -> bool:
     """Would starting workers take longer than they save?"""
     with suppress(OSError):
-        if len(files) <= _SMALL_JOB_FILES:
+        if len(files) <= SMALL_JOB_FILES:
             return sum(os.path.getsize(f"{root}/{path}") for path in files) < _SMALL_JOB_BYTES
     return False

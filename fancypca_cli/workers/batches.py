@@ -1,5 +1,6 @@
 """Hand out items in batches, a bounded number at a time, and survive the death of a worker."""
 
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -95,13 +96,13 @@ class Workers(NamedTuple):
         items: Iterable[Item],
         *,
         stage: str,
-        total: int,
+        total: int | None,
         before_submit: Callable[[list[Item]], object] = lambda items: None,
     ) -> Iterator[tuple[Item, Result | BadFile]]:
         """Yield each item with its result, in any order. A task may be run more than once."""
         executor, waiting = self.executor, iter(items)
         retries: deque[Batch] = deque()
-        size, in_flight, left = 1, 0, total
+        size, in_flight, left = 1, 0, sys.maxsize if total is None else total
 
         def fill() -> None:
             nonlocal in_flight, left

@@ -10,7 +10,7 @@ from io import BytesIO
 from PIL import Image, JpegImagePlugin
 
 from ...pca.draws import Triple
-from ...pca.shift import Pixels, add_shift, nearest_step, with_colour
+from ...pca.shift import Pixels, add_shift, brightness, nearest_step, with_colour
 from ..formats.base import ImageFormat
 from ..picture import Copy, to_image
 from . import segments, strict
@@ -128,8 +128,8 @@ def _clipping_would_show(shift: Triple) -> bool:
 
 
 def _to_ycbcr(shift: Triple) -> Triple:
-    red, green, blue = shift
-    luma = 0.299 * red + 0.587 * green + 0.114 * blue
+    red, _, blue = shift
+    luma = brightness(shift)
     return luma, (blue - luma) / 1.772, (red - luma) / 1.402
 
 

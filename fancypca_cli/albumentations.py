@@ -1,0 +1,57 @@
+"""Fancy PCA as an Albumentations transform."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+from .errors import needs_package
+from .images.in_memory import shift_array
+from .jobs.statistics import StatsSource, stats_of_a_set
+from .options import PAPER_SCALE, check_range, check_strength
+from .pca.draws import Triple
+from .pca.shift import Basis
+from .pca.stats import Stats
+
+with needs_package("albumentations", __name__):
+    from albumentations import ImageOnlyTransform
+
+__all__ = ["FancyPCA"]
+
+
+class FancyPCA(ImageOnlyTransform):
+    """Add one random colour shift to every pixel of a sample's images, and clip.
+
+    Images are uint8, uint16, or floats on 0-1, and keep their shape.
+
+    Args:
+        stats: a `Stats`, the path of a stats file, or "imagenet". `to_dict` holds the numbers.
+        alpha_scale: the strength; 0.1 is the paper's.
+        method: "pca", "pca-sqrt" or "channel".
+        bgr: images are in OpenCV's order, as those of Ultralytics are.
+        p: the share of samples that are shifted.
+    """
+
+    def __init__(
+        self,
+        stats: StatsSource | dict[str, Any],
+        alpha_scale: float = PAPER_SCALE,
+        method: str = "pca",
+        *,
+        bgr: bool = False,
+        p: float = 1.0,
+    ) -> None:
+        check_strength(method, alpha_scale)
+        check_range("p", p, 0, 1)
+        super().__init__(p=float(p))
+        resolved = Stats(**stats) if isinstance(stats, dict) else stats_of_a_set(stats)
+        self._basis = Basis(resolved, method)
+        # `to_dict` saves the attributes that are named like arguments, so they must be plain.
+        self.stats = resolved.axes()
+        self.alpha_scale, self.method, self.bgr = float(alpha_scale), method, bool(bgr)
+
+    def get_params(self) -> dict[str, Triple]:
+        alpha = self.random_generator.normal(0, self.alpha_scale, 3).tolist()
+        return {"shift": self._basis.shift(alpha)}
+
+    def apply(self, img: NDArray[Any], shift: Triple, **params: Any) -> NDArray[Any]:
+        return shift_array(img, shift, keep_grey=True, bgr=self.bgr)

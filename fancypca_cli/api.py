@@ -1,0 +1,128 @@
+"""`fit` and `augment` for Python. Their keywords are the commands' options."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, Literal, TypeVar
+
+from .errors import FilesFailed
+from .files import StrPath
+from .jobs.augment import AugmentSummary, run_augment
+from .jobs.fit import run_fit
+from .jobs.fit_images import Images, fit_images, is_a_path
+from .jobs.statistics import StatsSource
+from .options import AugmentOptions, FitOptions, Options
+from .pca.stats import Stats
+
+Globs = str | Sequence[str]
+SomeOptions = TypeVar("SomeOptions", bound=Options)
+
+
+def fit(
+    source: StrPath | Images,
+    *,
+    size: int = 256,
+    sample: int | None = None,
+    seed: int = 0,
+    exclude: Globs = (),
+    files_from: Sequence[StrPath] | None = None,
+    masks: Globs = (),
+    photos: Globs = (),
+    carry: Globs = (),
+    hold_out: Globs = (),
+    val_fraction: float | None = None,
+    plain: bool = False,
+    max_megapixels: float = 250,
+    skip_bad: bool = False,
+    workers: int | None = None,
+    shard: tuple[int, int] | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> Stats:
+    """Return the colour statistics of a folder, of one image, or of any iterable of images.
+
+    Args:
+        source: a folder or a file; or PIL images, channels-last RGB arrays, bytes or paths.
+        size: each image counts at size x size; 0 keeps its own size.
+        sample: fit only this many images, chosen by `seed`.
+        exclude: globs of files and folders to leave out.
+        files_from: take only these images of the folder.
+        masks, photos, carry, hold_out: globs of the files that have each role.
+        val_fraction: hold out this share of the photos first.
+        plain: recognise no labels, masks or splits.
+        max_megapixels: larger images fail.
+        skip_bad: return even if some images fail.
+        workers: the number of processes; by default one per CPU.
+        shard: (I, N), to do only share I of N.
+        scheduler: the address of a Dask cluster to run on.
+        progress: show a bar on a terminal.
+
+    Raises:
+        FilesFailed: once the other images are done, unless `skip_bad` is set.
+        FancyPCAError: if the job cannot start or go on.
+    """
+    options = _options(FitOptions, locals())
+    if is_a_path(source):
+        stats, summary = run_fit(source, options)
+        failures = summary.failures
+    else:
+        stats, failures = fit_images(source, options)
+    if failures and not skip_bad:
+        raise FilesFailed(failures, stats)
+    return stats
+
+
+def augment(
+    source: StrPath,
+    output: StrPath,
+    *,
+    stats: StatsSource = "stats.json",
+    copies: int = 1,
+    alpha_scale: float = 0.1,
+    method: Literal["pca", "pca-sqrt", "channel"] = "pca",
+    seed: int = 0,
+    format: Literal["jpeg", "png", "webp"] | None = None,
+    quality: int | None = None,
+    keep_originals: bool = False,
+    balance: bool = False,
+    overwrite: bool = False,
+    dry_run: bool = False,
+    exclude: Globs = (),
+    files_from: Sequence[StrPath] | None = None,
+    masks: Globs = (),
+    photos: Globs = (),
+    carry: Globs = (),
+    hold_out: Globs = (),
+    val_fraction: float | None = None,
+    plain: bool = False,
+    max_megapixels: float = 250,
+    skip_bad: bool = False,
+    workers: int | None = None,
+    shard: tuple[int, int] | None = None,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> AugmentSummary:
+    """Write colour-shifted copies of the photos in `source` to the folder `output`.
+
+    Args:
+        stats: a `Stats`, the path of a stats file, "imagenet" or "per-image".
+        copies: of each photo.
+        alpha_scale: the strength; 0.1 is the paper's.
+        method: how a draw becomes a shift.
+        seed: of the draws.
+        format: write this format, in place of each source's own.
+        quality: re-encode lossy formats at this quality, from 1 to 100.
+        keep_originals: put the originals in `output` too.
+        balance: give smaller classes more copies.
+        overwrite: replace and remove earlier copies that no longer fit.
+        dry_run: write nothing, and return what would be done.
+
+    The other keywords, and the exceptions, are those of `fit`.
+    """
+    summary = run_augment(source, output, stats, _options(AugmentOptions, locals()))
+    if summary.failures and not skip_bad:
+        raise FilesFailed(summary.failures, summary)
+    return summary
+
+
+def _options(kind: type[SomeOptions], arguments: dict[str, Any]) -> SomeOptions:
+    return kind(**{field.name: arguments[field.name] for field in fields(kind)})

@@ -1,0 +1,168 @@
+"""Fit the colour statistics of images that a caller yields, without holding them."""
+
+import heapq
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from itertools import chain, islice
+from operator import length_hint
+from typing import Any, NamedTuple, TypeGuard
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from ..dataset.source import Source
+from ..errors import BadFile, Failure, FancyPCAError, NoUsableImage
+from ..files import StrPath
+from ..images.in_memory import check_array, frame_of_array, pixels_of_image
+from ..images.picture import Frame
+from ..images.sample import moments_of_file, moments_of_picture
+from ..options import FitOptions
+from ..pca.draws import digest
+from ..pca.moments import Moments
+from ..pca.stats import Stats
+from ..pca.statsfile import Fitted
+from ..progress import progress_bar
+from ..workers import SMALL_JOB_FILES, start_local_workers
+
+Encoded = StrPath | bytes
+Decoded = Image.Image | NDArray[Any]
+Images = Iterable[Encoded | Decoded | Mapping[str, Any]] | Decoded | bytes
+
+_NEED_A_FOLDER = "exclude files_from masks photos carry hold_out val_fraction shard scheduler"
+
+
+class _Item(NamedTuple):
+    number: int
+    image: Encoded | Decoded
+
+    @property
+    def name(self) -> str:
+        return os.fspath(self.image) if is_a_path(self.image) else f"image {self.number}"
+
+
+class _Result(NamedTuple):
+    number: int
+    outcome: Moments | Failure
+
+
+def is_a_path(source: object) -> TypeGuard[StrPath]:
+    return isinstance(source, str | os.PathLike)
+
+
+def fit_images(images: Any, options: FitOptions) -> tuple[Stats, list[Failure]]:
+    for name in _NEED_A_FOLDER.split():
+        if getattr(options, name):
+            raise FancyPCAError(f"{name} needs a folder; with an iterable, choose what it yields")
+    items: Iterator[_Item] = (_Item(*numbered) for numbered in enumerate(_each_image(images)))
+    results: Iterable[_Result]
+    if options.sample:
+        contenders = _results(_contenders(items, options.sample, options.seed), options, None)
+        results = heapq.nsmallest(
+            options.sample, contenders, key=lambda result: _rank(result.number, options.seed)
+        )
+    else:
+        results = _results(items, options, length_hint(images) or None)
+
+    moments, count, failed = Moments(), 0, []
+    for number, outcome in results:
+        if isinstance(outcome, Failure):
+            failed.append((number, outcome))
+        else:
+            moments, count = moments + outcome, count + 1
+    failures = [failure for _, failure in sorted(failed)]
+    if not moments.pixels:
+        why = "there are none, or every pixel is transparent"
+        if failures and not count:
+            why = f"all failed, the first being {failures[0].path}: {failures[0].cause}"
+        raise NoUsableImage(f"no usable image among those given: {why}", failures)
+    return Stats.of(moments, Fitted(moments, count, len(failures), options.size)), failures
+
+
+def _each_image(images: Any) -> Iterator[Encoded | Decoded]:
+    """One picture is not a sequence of rows, and a batch is its pictures."""
+    is_one_array = (
+        isinstance(images, np.ndarray)
+        and images.dtype.kind in "uif"
+        and (images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= 4))
+    )
+    if is_one_array or isinstance(images, Image.Image | bytes):
+        images = [images]
+    for image in images:
+        if isinstance(image, Mapping) and image.keys() == {"bytes", "path"}:  # as Hugging Face's
+            image = image["bytes"] or image["path"]
+        if isinstance(image, np.ndarray):
+            check_array(image)
+            yield from image if image.ndim == 4 else [image]
+        elif isinstance(image, bytearray | memoryview):
+            yield bytes(image)
+        elif isinstance(image, Image.Image | bytes | str | os.PathLike):
+            yield image
+        else:
+            raise TypeError(
+                f"expected PIL images, channels-last arrays, bytes or paths, not a "
+                f"{type(image).__name__}; yield each sample's image alone, and a tensor as "
+                "image.movedim(-3, -1).numpy()"
+            )
+
+
+def _rank(number: int, seed: int) -> int:
+    return int.from_bytes(digest(seed, "sample", number))
+
+
+def _contenders(items: Iterator[_Item], count: int, seed: int) -> Iterator[_Item]:
+    """The length is unknown, so take each image that is in the sample when its turn comes."""
+    negated_ranks: list[int] = []
+    for item in items:
+        negated = -_rank(item.number, seed)
+        if len(negated_ranks) < count:
+            heapq.heappush(negated_ranks, negated)
+        elif heapq.heappushpop(negated_ranks, negated) == negated:
+            continue
+        yield item
+
+
+def _results(items: Iterator[_Item], options: FitOptions, total: int | None) -> Iterator[_Result]:
+    """Files are worth a worker's while. Pixels are counted at once: their owner may reuse them."""
+    task = partial(_result_of, Source(os.getcwd(), options.max_pixels), options.size)
+    first = list(islice(items, 1))
+    if first and isinstance(first[0].image, Image.Image | np.ndarray):
+        with progress_bar(options.progress, "fitting", total) as advance:
+            for item in chain(first, items):
+                yield task(item)
+                advance(1)
+        return
+
+    first += islice(items, SMALL_JOB_FILES)
+    with start_local_workers(options, is_small=len(first) <= SMALL_JOB_FILES) as workers:
+        for item, result in workers.map(task, chain(first, items), stage="fitting", total=total):
+            yield _failed(item, result) if isinstance(result, BadFile) else result
+
+
+def _result_of(source: Source, size: int, item: _Item) -> _Result:
+    try:
+        return _Result(item.number, _moments_of(source, size, item.image))
+    except BadFile as error:
+        return _failed(item, error)
+
+
+def _failed(item: _Item, error: BadFile) -> _Result:
+    return _Result(item.number, Failure(item.name, str(error)))
+
+
+def _moments_of(source: Source, size: int, image: Encoded | Decoded) -> Moments:
+    if isinstance(image, np.ndarray):
+        source.as_image(b"").check_pixels(image.shape[0] * image.shape[1])
+        return moments_of_picture(frame_of_array(image), size)
+    if isinstance(image, Image.Image):
+        limits = source.as_image(b"")
+        limits.check_pixels(image.width * image.height)
+        with limits.decoding():  # it may not have been loaded yet
+            is_plain = image.mode in ("RGB", "L") and "transparency" not in image.info
+            return moments_of_picture(image if is_plain else Frame(pixels_of_image(image)), size)
+    if isinstance(image, bytes):
+        return moments_of_file(source.as_image(image), size)
+    path = os.path.join(source.root, image)
+    in_its_folder = source._replace(root=os.path.dirname(path))
+    return moments_of_file(in_its_folder.read_photo(os.path.basename(path)), size)

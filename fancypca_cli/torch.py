@@ -1,0 +1,150 @@
+"""Fancy PCA as a torchvision transform."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from .errors import needs_package
+from .images.in_memory import shift_image
+from .jobs.statistics import StatsSource, stats_of_a_set
+from .options import PAPER_SCALE, check_range, check_strength
+from .pca.draws import Triple
+from .pca.shift import NO_SHIFT, Basis, channel_steps, saturation
+from .pca.stats import check_float_range
+
+with needs_package("torchvision", __name__):
+    import torch
+    from torchvision import tv_tensors
+    from torchvision.transforms import v2
+
+__all__ = ["FancyPCA"]
+
+
+class FancyPCA(v2.Transform):
+    """Add one random colour shift to every pixel of a sample's images, and clip.
+
+    Images are PIL images, or (..., C, H, W) tensors of uint8 or of floats on 0-1. They keep their
+    type, shape and device. A batch gets a draw per image, and a video one draw. All else passes
+    through. Draws come from torch's generator.
+
+    Args:
+        stats: a `Stats`, the path of a stats file, or "imagenet".
+        alpha_scale: the strength; 0.1 is the paper's.
+        method: "pca", "pca-sqrt" or "channel".
+        p: the share of images that are shifted.
+    """
+
+    def __init__(
+        self,
+        stats: StatsSource,
+        alpha_scale: float = PAPER_SCALE,
+        method: str = "pca",
+        *,
+        p: float = 1.0,
+    ) -> None:
+        check_strength(method, alpha_scale)
+        check_range("p", p, 0, 1)
+        super().__init__()
+        self.alpha_scale, self.method, self.p = alpha_scale, method, p
+        self._basis = Basis(stats_of_a_set(stats), method)
+        self._has_checked_scale = False
+
+    def check_inputs(self, flat_inputs: list[Any]) -> None:
+        """Refuse what torchvision's own rules would treat wrongly, and in silence."""
+        images = list(filter(_is_image, flat_inputs))
+        if not images and any(isinstance(each, np.ndarray) for each in flat_inputs):
+            raise TypeError("a NumPy array would not be shifted; put v2.ToImage() first")
+        for other in images[1:]:
+            if isinstance(other, Image.Image) and not _is_like(other, images[0]):
+                raise TypeError(
+                    f"a PIL image of mode {other.mode} would be shifted with the sample's first "
+                    "image; if it is a mask, wrap it in tv_tensors.Mask"
+                )
+
+    def make_params(self, flat_inputs: list[Any]) -> dict[str, Any]:
+        """Draw a shift for each image of a batch. The inputs of one sample share them."""
+        batches = [_batch_shape(each) for each in flat_inputs if _is_image(each)]
+        count = max(map(math.prod, batches), default=1)
+        alphas = torch.normal(0.0, float(self.alpha_scale), (count, 3), device="cpu").tolist()
+        shifts = [self._basis.shift(alpha) for alpha in alphas]
+        if self.p < 1:
+            for index, chance in enumerate(torch.rand(count, device="cpu").tolist()):
+                if chance >= self.p:
+                    shifts[index] = NO_SHIFT
+        return {"shifts": shifts}
+
+    def transform(self, inpt: Any, params: dict[str, Any]) -> Any:
+        if not _is_image(inpt):
+            return inpt
+        if isinstance(inpt, Image.Image):
+            return shift_image(inpt, params["shifts"][0], keep_grey=True)
+        batch, pixels = _batch_shape(inpt), inpt.as_subclass(torch.Tensor)
+        self._check_pixels(pixels)
+        result = _add_shifts(pixels, batch, params["shifts"][: math.prod(batch)])
+        if isinstance(inpt, tv_tensors.TVTensor):
+            return tv_tensors.wrap(result, like=inpt)
+        return result
+
+    def _check_pixels(self, pixels: torch.Tensor) -> None:
+        if pixels.ndim < 3 or not 1 <= pixels.shape[-3] <= 4:
+            raise ValueError(
+                f"expected shape (..., C, H, W) with 1 to 4 channels, not {tuple(pixels.shape)}"
+            )
+        if pixels.dtype == torch.uint8:
+            return
+        if not pixels.is_floating_point():
+            raise ValueError(
+                f"expected uint8 or float pixels, not {pixels.dtype}; "
+                "put v2.ToDtype(torch.float32, scale=True) first"
+            )
+        # Reading the range makes a GPU wait. Once is enough to catch a pipeline in the wrong order.
+        if pixels.numel() and not pixels.is_meta and (pixels.is_cpu or not self._has_checked_scale):
+            check_float_range(pixels.amin().item(), pixels.amax().item())
+            self._has_checked_scale = True
+
+
+def _is_image(item: object) -> bool:
+    if isinstance(item, tv_tensors.TVTensor):
+        return isinstance(item, tv_tensors.Image | tv_tensors.Video)
+    return isinstance(item, torch.Tensor | Image.Image)
+
+
+def _is_like(image: Image.Image, first: Any) -> bool:
+    """A mask comes as a grey or palette image, behind a colour one."""
+    return image.mode.startswith("RGB") or image.mode == getattr(first, "mode", None)
+
+
+def _batch_shape(image: Any) -> tuple[int, ...]:
+    """The leading axes, along which draws differ."""
+    if isinstance(image, Image.Image):
+        return ()
+    if isinstance(image, tv_tensors.Video):
+        return tuple(image.shape[:-4])
+    return tuple(image.shape[:-3])
+
+
+def _add_shifts(pixels: torch.Tensor, batch: tuple[int, ...], shifts: list[Triple]) -> torch.Tensor:
+    """`pca.shift.add_shift`, in operations that any device has."""
+    channels = pixels.shape[-3]
+    per_pixel = (*batch, *[1] * (pixels.ndim - len(batch) - 1), channels)
+    if pixels.is_floating_point():
+        steps = np.array([channel_steps(shift, channels, white=1) for shift in shifts])
+        return (pixels + _beside(pixels, steps.reshape(per_pixel))).clamp_(0, 1)
+
+    bounds = [saturation(channel_steps(shift, channels, 255), 255) for shift in shifts]
+    stacked = np.array(bounds, np.uint8).reshape(-1, 3, channels).swapaxes(0, 1)
+    low, high, addend = _beside(pixels, stacked.reshape(3, *per_pixel)).unbind()
+    result = torch.maximum(pixels, low)
+    torch.minimum(result, high, out=result)
+    return result.add_(addend)
+
+
+def _beside(pixels: torch.Tensor, values: NDArray[Any]) -> torch.Tensor:
+    """Turn (..., 1, 1, C) values into an operand for `pixels`, with their type and device."""
+    if pixels.stride(-3) == 1:  # broadcasting over interleaved channels is slow; whole rows are not
+        values = values.repeat(pixels.shape[-1], axis=-2)
+    channels_first = values.swapaxes(-1, -2).swapaxes(-2, -3)
+    return torch.from_numpy(channels_first).to(pixels.dtype).to(pixels.device, non_blocking=True)

@@ -1,0 +1,109 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import paper_shift, photo, shifted, skip_without, yolo_set
+
+from fancypca_cli import fit
+
+A = pytest.importorskip("albumentations")
+FancyPCA = pytest.importorskip("fancypca_cli.albumentations").FancyPCA
+
+
+def pipeline(stats="imagenet", seed=1, targets=None, **options):
+    steps = [FancyPCA(stats, 0.8, **options)]
+    return A.Compose(steps, seed=seed, additional_targets=targets, strict=True)
+
+
+def test_the_seed_gives_the_formula_and_masks_pass_through():
+    first, mask = pipeline(), np.ones((32, 48), np.uint8)
+    alphas = np.random.default_rng(1).normal(0, 0.8, (3, 3))
+    for alpha in alphas:
+        result = first(image=photo(), mask=mask)
+        assert np.array_equal(result["image"], shifted(photo(), paper_shift(alpha)))
+        assert np.array_equal(result["mask"], mask)
+
+
+def test_all_images_of_a_sample_share_a_draw():
+    result = pipeline(targets={"right": "image"})(image=photo(), right=photo())
+    assert np.array_equal(result["image"], result["right"])
+    assert not np.array_equal(result["image"], photo())
+    clip = pipeline()(images=np.stack([photo()] * 2))["images"]
+    assert np.array_equal(clip, [result["image"]] * 2)
+
+
+def test_bgr():
+    result = pipeline(bgr=True)(image=photo()[..., ::-1])["image"]
+    assert np.array_equal(result[..., ::-1], pipeline()(image=photo())["image"])
+
+
+@pytest.mark.parametrize("shape", [(8, 8), (8, 8, 1), (8, 8, 4)])
+def test_images_keep_their_shape(shape):
+    result = pipeline()(image=np.full(shape, 0.5, np.float32))["image"]
+    assert (result.shape, result.dtype) == (shape, np.float32)
+    assert result.flat[0] != 0.5
+
+
+def test_p():
+    rarely = pipeline(p=0.3)
+    moved = [rarely(image=np.full((1, 1, 3), 0.5))["image"].max() != 0.5 for _ in range(1000)]
+    assert abs(np.mean(moved) - 0.3) < 0.05
+
+
+def test_replay():
+    first = A.ReplayCompose([FancyPCA("imagenet", 0.8, bgr=True)])(image=photo())
+    again = A.ReplayCompose.replay(json.loads(json.dumps(first["replay"])), image=photo())
+    assert np.array_equal(again["image"], first["image"])
+    assert not np.array_equal(again["image"], photo())
+
+
+def test_a_saved_pipeline_needs_no_stats_file(photos, tmp_path):
+    fit(photos).save(path := tmp_path / "stats.json")
+    saved = pipeline(path, method="pca-sqrt", bgr=True, p=0.99)
+    text = json.dumps(A.to_dict(saved))
+    path.unlink()
+    loaded = A.from_dict(json.loads(text))
+    loaded.set_random_seed(1)
+    assert (
+        A.to_dict(loaded)["transform"]["transforms"] == A.to_dict(saved)["transform"]["transforms"]
+    )
+    assert np.array_equal(loaded(image=photo())["image"], saved(image=photo())["image"])
+    assert type(A.from_dict(A.to_dict(A.FancyPCA()))) is A.FancyPCA
+
+
+TRAINING = """
+import json
+from ultralytics import YOLO
+from fancypca_cli.albumentations import FancyPCA
+
+seen, apply = [], FancyPCA.apply
+
+def watched(self, image, **params):
+    result = apply(self, image, **params)
+    seen.append([image[32, 32].tolist(), result[32, 32].tolist(), params["shift"]])
+    return result
+
+FancyPCA.apply = watched
+YOLO("yolo11n.yaml").train(
+    data="set/data.yaml", epochs=1, imgsz=64, workers=0, plots=False, mosaic=0, project="runs",
+    augmentations=[FancyPCA("imagenet", 0.5, bgr=True)],
+)
+json.dump(seen, open("seen.json", "w"))
+"""
+
+
+def test_ultralytics_trains_with_it_on_bgr(tmp_path, offline_environment):
+    """Ultralytics logs a transform that it cannot build, and trains on without it."""
+    skip_without("ultralytics")
+    orange = np.full((64, 64, 3), [180, 120, 70], np.uint8)
+    yolo_set(tmp_path / "set", orange)
+    subprocess.run(
+        [sys.executable, "-c", TRAINING], cwd=tmp_path, env=offline_environment, check=True
+    )
+    seen = json.loads((tmp_path / "seen.json").read_text())
+    assert len({tuple(shift) for *_, shift in seen}) == 4
+    for before, after, shift in seen:
+        assert before == [70, 120, 180]
+        assert after[::-1] == shifted(orange, shift)[0, 0].tolist()

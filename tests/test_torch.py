@@ -1,0 +1,178 @@
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from helpers import as_image, paper_shift, photo, shifted
+
+torch = pytest.importorskip("torch")
+tv_tensors = pytest.importorskip("torchvision.tv_tensors")
+v2 = pytest.importorskip("torchvision.transforms.v2")
+FancyPCA = pytest.importorskip("fancypca_cli.torch").FancyPCA
+
+SCALE = 0.8
+TRANSFORM = FancyPCA("imagenet", SCALE)
+
+
+def seeded(seed, count=1):
+    """Seed torch, and return the shifts that its generator gives next."""
+    torch.manual_seed(seed)
+    alphas = torch.normal(0.0, SCALE, (count, 3))
+    torch.manual_seed(seed)
+    return [paper_shift(alpha) for alpha in alphas.tolist()]
+
+
+def tensor_of(pixels):
+    return torch.from_numpy(pixels.copy()).movedim(-1, -3)
+
+
+def pixels_of(tensor):
+    return tensor.movedim(-3, -1).numpy()
+
+
+def grey(*shape):
+    return torch.full((*shape, 3, 2, 2), 0.5)
+
+
+@pytest.mark.parametrize("interleaved", [False, True])
+@pytest.mark.parametrize("channels", [3, 4])
+def test_a_uint8_batch_follows_the_formula(channels, interleaved):
+    photos = np.stack([photo(seed, channels=channels) for seed in range(20)])
+    photos[:, 0, :2] = [[0], [255]]
+    batch = tensor_of(photos) if interleaved else tensor_of(photos).contiguous()
+    expected = [shifted(*pair) for pair in zip(photos, seeded(1, 20), strict=True)]
+    result = TRANSFORM(batch)
+    assert (type(result), result.stride()) == (torch.Tensor, batch.stride())
+    assert np.array_equal(pixels_of(result), expected)
+    assert np.array_equal(pixels_of(batch), photos)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "error"),
+    [("float64", 1e-12), ("float32", 1e-6), ("float16", 1e-3), ("bfloat16", 1e-2)],
+)
+def test_floats_follow_the_formula(dtype, error):
+    image = tensor_of(photo() / 255).to(getattr(torch, dtype))
+    [shift] = seeded(2)
+    result = TRANSFORM(image)
+    assert result.dtype == image.dtype
+    expected = np.clip(photo() / 255 + shift / 255, 0, 1)
+    assert np.abs(pixels_of(result.double()) - expected).max() < error
+
+
+def test_a_pil_image_and_its_tensor_get_the_same_result():
+    [shift] = seeded(3)
+    result, tensor = TRANSFORM(as_image(photo()), tv_tensors.Image(tensor_of(photo())))
+    assert np.array_equal(result, shifted(photo(), shift))
+    assert isinstance(tensor, tv_tensors.Image)
+    assert np.array_equal(pixels_of(tensor), result)
+
+
+def test_grey_stays_grey_and_moves_by_the_brightness_of_the_shift():
+    pixels = photo(channels=1)
+    step = round(np.dot(seeded(4)[0], [0.299, 0.587, 0.114]))
+    assert step
+    image, tensor = TRANSFORM(as_image(pixels), tv_tensors.Image(tensor_of(pixels)))
+    assert np.array_equal(pixels_of(tensor), np.clip(pixels.astype(int) + step, 0, 255))
+    assert np.array_equal(image, tensor[0])
+
+
+def test_a_video_gets_one_draw():
+    assert len(TRANSFORM(tv_tensors.Video(grey(5)))[:, 0].unique()) == 1
+    videos = TRANSFORM(tv_tensors.Video(grey(4, 5)))
+    assert isinstance(videos, tv_tensors.Video)
+    assert [len(video[:, 0].unique()) for video in videos] == [1] * 4
+    assert len(videos[:, :, 0].unique()) == 4
+
+
+def test_a_detection_sample_keeps_all_but_its_colours():
+    def sample():
+        size = (32, 48)
+        target = {
+            "boxes": tv_tensors.BoundingBoxes([[1, 2, 9, 9]], format="XYXY", canvas_size=size),
+            "masks": tv_tensors.Mask(torch.ones(3, *size, dtype=torch.uint8)),
+            "keypoints": tv_tensors.KeyPoints([[[3, 4]]], canvas_size=size),
+            "labels": torch.tensor([7]),
+            "image_id": 5,
+        }
+        return as_image(photo()), target
+
+    steps = [v2.ToImage(), v2.RandomHorizontalFlip(1)]
+    plain_image, plain_target = v2.Compose(steps)(*sample())
+    [shift] = seeded(5)
+    image, target = v2.Compose([TRANSFORM, *steps])(*sample())
+    assert np.array_equal(pixels_of(image), shifted(pixels_of(plain_image), shift))
+    for name, value in plain_target.items():
+        assert type(target[name]) is type(value)
+        assert np.array_equal(target[name], value)
+
+
+def test_a_label_is_no_key():
+    results = [v2.Compose([TRANSFORM])(grey(), 3) for _ in range(2)]
+    assert [label for _, label in results] == [3, 3]
+    assert not torch.equal(results[0][0], results[1][0])
+
+
+def test_p_is_the_share_of_a_batch_that_is_shifted():
+    torch.manual_seed(0)
+    for p in 0, 0.3, 1:
+        moved = (FancyPCA("imagenet", p=p)(grey(2000)) != 0.5).flatten(1).any(1)
+        assert abs(moved.float().mean() - p) <= 0.03 * (0 < p < 1)
+
+
+class Greys(torch.utils.data.Dataset):
+    def __len__(self):
+        return 8
+
+    def __getitem__(self, index):
+        return TRANSFORM(grey())[0, 0, 0]
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_loader_workers_and_epochs_differ_and_the_seed_repeats_them():
+    def two_epochs():
+        torch.manual_seed(0)
+        loader = torch.utils.data.DataLoader(Greys(), num_workers=2)
+        return [value.item() for _ in range(2) for value in loader]
+
+    first = two_epochs()
+    assert len(set(first)) == 16
+    assert two_epochs() == first
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_no_pixel_goes_to_the_host(dtype):
+    """A tensor on `meta` has no data, so any read of it raises."""
+    batch = torch.empty(4, 3, 8, 8, dtype=getattr(torch, dtype), device="meta")
+    for images in batch, batch.contiguous(memory_format=torch.channels_last):
+        result = FancyPCA("imagenet", p=0.5)(images)
+        assert (result.device, result.shape, result.dtype) == (
+            batch.device,
+            batch.shape,
+            batch.dtype,
+        )
+
+
+def test_it_is_a_module_that_copies_pickles_and_passes_gradients():
+    model = pickle.loads(pickle.dumps(copy.deepcopy(torch.nn.Sequential(TRANSFORM))))
+    image = grey().requires_grad_()
+    seeded(6)
+    model(image).sum().backward()
+    assert torch.equal(image.grad, torch.ones_like(image))
+    assert not model.state_dict()
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"),
+    [
+        ([torch.zeros(32, 32, 3)], r"\(32, 32, 3\)"),
+        ([grey() * 255], "divide by 255"),
+        ([grey() - 2], "normalisation"),
+        ([grey().long()], "int64"),
+        ([photo(), 3], "ToImage"),
+        ([as_image(photo()), as_image(photo()).convert("P")], "tv_tensors.Mask"),
+    ],
+)
+def test_clear_errors(inputs, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        TRANSFORM(*inputs)
