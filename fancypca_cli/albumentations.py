@@ -43,11 +43,17 @@ class FancyPCA(ImageOnlyTransform):
         check_strength(method, alpha_scale)
         check_range("p", p, 0, 1)
         super().__init__(p=float(p))
-        resolved = Stats(**stats) if isinstance(stats, dict) else stats_of_a_set(stats)
+        if isinstance(stats, dict):
+            stats = Stats(stats["eigenvalues"], stats["eigenvectors"])
+        resolved = stats_of_a_set(stats)
         self._basis = Basis(resolved, method)
         # `to_dict` saves the attributes that are named like arguments, so they must be plain.
         self.stats = resolved.axes()
-        self.alpha_scale, self.method, self.bgr = float(alpha_scale), method, bool(bgr)
+        self.alpha_scale, self.bgr, self._method = float(alpha_scale), bool(bgr), method
+
+    @property
+    def method(self) -> str:
+        return self._method
 
     def get_params(self) -> dict[str, Triple]:
         alpha = self.random_generator.normal(0, self.alpha_scale, 3).tolist()

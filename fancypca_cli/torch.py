@@ -22,6 +22,8 @@ with needs_package("torchvision", __name__):
 
 __all__ = ["FancyPCA"]
 
+_PICTURES = (Image.Image, tv_tensors.Image, tv_tensors.Video)
+
 
 class FancyPCA(v2.Transform):
     """Add one random colour shift to every pixel of a sample's images, and clip.
@@ -48,21 +50,26 @@ class FancyPCA(v2.Transform):
         check_strength(method, alpha_scale)
         check_range("p", p, 0, 1)
         super().__init__()
-        self.alpha_scale, self.method, self.p = alpha_scale, method, p
+        self.alpha_scale, self.p, self._method = alpha_scale, p, method
         self._basis = Basis(stats_of_a_set(stats), method)
         self._has_checked_scale = False
 
+    # A compiled graph would hold one draw, and be compiled again for the next.
+    forward = torch.compiler.disable(v2.Transform.forward)
+
+    def extra_repr(self) -> str:
+        return f"alpha_scale={self.alpha_scale}, method={self._method!r}, p={self.p}"
+
     def check_inputs(self, flat_inputs: list[Any]) -> None:
         """Refuse what torchvision's own rules would treat wrongly, and in silence."""
-        images = list(filter(_is_image, flat_inputs))
-        if not images and any(isinstance(each, np.ndarray) for each in flat_inputs):
+        if flat_inputs and isinstance(flat_inputs[0], np.ndarray) and flat_inputs[0].ndim > 1:
             raise TypeError("a NumPy array would not be shifted; put v2.ToImage() first")
-        for other in images[1:]:
-            if isinstance(other, Image.Image) and not _is_like(other, images[0]):
-                raise TypeError(
-                    f"a PIL image of mode {other.mode} would be shifted with the sample's first "
-                    "image; if it is a mask, wrap it in tv_tensors.Mask"
-                )
+        in_colour = [_has_colour(each) for each in flat_inputs if isinstance(each, _PICTURES)]
+        if any(in_colour) and not all(in_colour):
+            raise TypeError(
+                "a grey or palette image would be shifted with the sample's colour one; "
+                "if it is a mask or a depth map, wrap it in tv_tensors.Mask"
+            )
 
     def make_params(self, flat_inputs: list[Any]) -> dict[str, Any]:
         """Draw a shift for each image of a batch. The inputs of one sample share them."""
@@ -107,14 +114,15 @@ class FancyPCA(v2.Transform):
 
 
 def _is_image(item: object) -> bool:
-    if isinstance(item, tv_tensors.TVTensor):
-        return isinstance(item, tv_tensors.Image | tv_tensors.Video)
-    return isinstance(item, torch.Tensor | Image.Image)
+    if isinstance(item, _PICTURES):
+        return True
+    return isinstance(item, torch.Tensor) and not isinstance(item, tv_tensors.TVTensor)
 
 
-def _is_like(image: Image.Image, first: Any) -> bool:
-    """A mask comes as a grey or palette image, behind a colour one."""
-    return image.mode.startswith("RGB") or image.mode == getattr(first, "mode", None)
+def _has_colour(picture: Any) -> bool:
+    if isinstance(picture, Image.Image):
+        return len(picture.getbands()) > 2
+    return bool(picture.shape[-3] > 2)
 
 
 def _batch_shape(image: Any) -> tuple[int, ...]:
@@ -129,22 +137,24 @@ def _batch_shape(image: Any) -> tuple[int, ...]:
 def _add_shifts(pixels: torch.Tensor, batch: tuple[int, ...], shifts: list[Triple]) -> torch.Tensor:
     """`pca.shift.add_shift`, in operations that any device has."""
     channels = pixels.shape[-3]
-    per_pixel = (*batch, *[1] * (pixels.ndim - len(batch) - 1), channels)
     if pixels.is_floating_point():
         steps = np.array([channel_steps(shift, channels, white=1) for shift in shifts])
-        return (pixels + _beside(pixels, steps.reshape(per_pixel))).clamp_(0, 1)
+        return (pixels + _operand(steps, pixels, batch)).clamp_(0, 1)
 
     bounds = [saturation(channel_steps(shift, channels, 255), 255) for shift in shifts]
-    stacked = np.array(bounds, np.uint8).reshape(-1, 3, channels).swapaxes(0, 1)
-    low, high, addend = _beside(pixels, stacked.reshape(3, *per_pixel)).unbind()
+    table = np.array(bounds, np.uint8).reshape(len(shifts), 3, channels)
+    low, high, addend = (_operand(table[:, column], pixels, batch) for column in range(3))
     result = torch.maximum(pixels, low)
     torch.minimum(result, high, out=result)
     return result.add_(addend)
 
 
-def _beside(pixels: torch.Tensor, values: NDArray[Any]) -> torch.Tensor:
-    """Turn (..., 1, 1, C) values into an operand for `pixels`, with their type and device."""
+def _operand(values: NDArray[Any], pixels: torch.Tensor, batch: tuple[int, ...]) -> torch.Tensor:
+    """Make a value per image and channel broadcast over `pixels`, with their type and device."""
+    *leading, channels, _, width = pixels.shape
+    frames = [1] * (len(leading) - len(batch))  # a video's, which share their values
+    values = values.reshape(*batch, *frames, 1, 1, channels)
     if pixels.stride(-3) == 1:  # broadcasting over interleaved channels is slow; whole rows are not
-        values = values.repeat(pixels.shape[-1], axis=-2)
-    channels_first = values.swapaxes(-1, -2).swapaxes(-2, -3)
-    return torch.from_numpy(channels_first).to(pixels.dtype).to(pixels.device, non_blocking=True)
+        values = values.repeat(width, axis=-2)
+    channels_first = torch.from_numpy(values).movedim(-1, -3)
+    return channels_first.to(pixels.dtype).to(pixels.device, non_blocking=True)

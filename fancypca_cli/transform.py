@@ -78,6 +78,8 @@ class FancyPCA:
         Arrays are uint8, uint16, or floats on 0-1, with shape (H, W), (H, W, C) or (N, H, W, C).
         Alpha is left alone. Grey becomes RGB, unless the statistics are grey too.
         """
+        if len(shift) != 3:
+            raise ValueError(f"expected a shift of red, green and blue, not {shift}")
         if isinstance(image, Image.Image):
             return shift_image(image, shift, keep_grey=self._basis.grey)
         if isinstance(image, np.ndarray):

@@ -53,19 +53,21 @@ def test_other_modes_count_as_their_files_do(source, mode):
 def test_one_picture_is_not_its_rows_and_a_batch_is_its_pictures():
     for one in photo(), as_image(photo()), encoded(photo(), "PNG"):
         assert fit(one).fitted == fit([photo()]).fitted
-    greys = np.stack([photo(seed)[..., 0] for seed in range(3)])
+    greys = np.stack([photo(seed)[..., 0] for seed in range(5)])
     assert fit(greys).fitted == fit(list(greys)).fitted
-    assert fit(greys).fitted.images == 3
+    assert fit(greys).fitted.images == 5
 
 
 def test_a_buffer_may_be_reused_and_no_image_is_held():
     def reused():
+        yield encoded(photo(), "PNG")
         buffer = np.empty_like(photo())
         for seed in range(50):
             buffer[:] = photo(seed)
             yield buffer
 
     def watched():
+        yield photo()
         earlier = []
         for seed in range(50):
             assert sum(reference() is not None for reference in earlier) <= 3
@@ -108,6 +110,9 @@ def test_bad_images_fail_by_name_and_the_rest_count(source, monkeypatch):
         ([b"junk"], {"skip_bad": True}, "image 0: not a JPEG"),
         ([(photo(), 3)], {}, "not a tuple"),
         ([np.zeros((3, 32, 32), np.uint8)], {}, "channels-first"),
+        (np.zeros((3, 32, 32), np.uint8), {}, "channels-first"),
+        (np.zeros((9, 3072), np.uint8), {}, "ambiguous"),
+        ([None], {}, "image 0: the file is empty"),
         ([photo() * 1.0], {}, "divide by 255"),
         ([photo().astype(int)], {}, "int64"),
         ([photo()], {"exclude": "a"}, "exclude needs a folder"),

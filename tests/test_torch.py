@@ -162,6 +162,14 @@ def test_it_is_a_module_that_copies_pickles_and_passes_gradients():
     assert not model.state_dict()
 
 
+def test_a_compiled_model_draws_anew_without_compiling_again():
+    graphs = []
+    model = torch.nn.Sequential(TRANSFORM, torch.nn.Flatten())
+    compiled = torch.compile(model, backend=lambda graph, _: graphs.append(graph) or graph)
+    assert len({compiled(grey())[0, 0].item() for _ in range(5)}) == 5
+    assert len(graphs) <= 1
+
+
 @pytest.mark.parametrize(
     ("inputs", "message"),
     [
@@ -169,7 +177,8 @@ def test_it_is_a_module_that_copies_pickles_and_passes_gradients():
         ([grey() * 255], "divide by 255"),
         ([grey() - 2], "normalisation"),
         ([grey().long()], "int64"),
-        ([photo(), 3], "ToImage"),
+        ([photo(), torch.tensor(3)], "ToImage"),
+        ([tv_tensors.Image(grey()), tv_tensors.Image(grey()[:1])], "tv_tensors.Mask"),
         ([as_image(photo()), as_image(photo()).convert("P")], "tv_tensors.Mask"),
     ],
 )

@@ -106,7 +106,7 @@ _selecting_options = _all_of(
         "--val-fraction",
         type=float,
         metavar="F",
-        help="Hold out this share of the photos first; OUT gets a train and a val folder.",
+        help="Hold out this share of the photos first; augment writes a train and a val folder.",
     ),
     _flag("--plain", help="Recognise no labels, masks or splits: every image is a photo."),
     _option(

@@ -2,9 +2,9 @@
 
 import heapq
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from operator import length_hint
 from typing import Any, NamedTuple, TypeGuard
 
@@ -30,12 +30,16 @@ Encoded = StrPath | bytes
 Decoded = Image.Image | NDArray[Any]
 Images = Iterable[Encoded | Decoded | Mapping[str, Any]] | Decoded | bytes
 
-_NEED_A_FOLDER = "exclude files_from masks photos carry hold_out val_fraction shard scheduler"
+_SELECT_FILES = ("exclude", "files_from", "masks", "photos", "carry", "hold_out", "val_fraction")
 
 
 class _Item(NamedTuple):
     number: int
     image: Encoded | Decoded
+
+    @property
+    def is_decoded(self) -> bool:
+        return isinstance(self.image, Image.Image | np.ndarray)
 
     @property
     def name(self) -> str:
@@ -52,7 +56,7 @@ def is_a_path(source: object) -> TypeGuard[StrPath]:
 
 
 def fit_images(images: Any, options: FitOptions) -> tuple[Stats, list[Failure]]:
-    for name in _NEED_A_FOLDER.split():
+    for name in (*_SELECT_FILES, "shard", "scheduler"):
         if getattr(options, name):
             raise FancyPCAError(f"{name} needs a folder; with an iterable, choose what it yields")
     items: Iterator[_Item] = (_Item(*numbered) for numbered in enumerate(_each_image(images)))
@@ -82,17 +86,19 @@ def fit_images(images: Any, options: FitOptions) -> tuple[Stats, list[Failure]]:
 
 def _each_image(images: Any) -> Iterator[Encoded | Decoded]:
     """One picture is not a sequence of rows, and a batch is its pictures."""
-    is_one_array = (
-        isinstance(images, np.ndarray)
-        and images.dtype.kind in "uif"
-        and (images.ndim == 2 or (images.ndim == 3 and images.shape[2] <= 4))
-    )
-    if is_one_array or isinstance(images, Image.Image | bytes):
+    if isinstance(images, np.ndarray) and images.dtype != object:
+        if images.ndim < 3:
+            raise ValueError(f"shape {images.shape} is ambiguous; pass a list of (H, W, C) arrays")
+        if images.ndim == 3 and min(images.shape[0], images.shape[2]) <= 4:
+            images = [images]
+    elif isinstance(images, Image.Image | bytes):
         images = [images]
     for image in images:
         if isinstance(image, Mapping) and image.keys() == {"bytes", "path"}:  # as Hugging Face's
             image = image["bytes"] or image["path"]
-        if isinstance(image, np.ndarray):
+        if image is None:  # an empty cell fails as an empty file does
+            yield b""
+        elif isinstance(image, np.ndarray):
             check_array(image)
             yield from image if image.ndim == 4 else [image]
         elif isinstance(image, bytearray | memoryview):
@@ -126,15 +132,20 @@ def _contenders(items: Iterator[_Item], count: int, seed: int) -> Iterator[_Item
 def _results(items: Iterator[_Item], options: FitOptions, total: int | None) -> Iterator[_Result]:
     """Files are worth a worker's while. Pixels are counted at once: their owner may reuse them."""
     task = partial(_result_of, Source(os.getcwd(), options.max_pixels), options.size)
-    first = list(islice(items, 1))
-    if first and isinstance(first[0].image, Image.Image | np.ndarray):
-        with progress_bar(options.progress, "fitting", total) as advance:
-            for item in chain(first, items):
-                yield task(item)
-                advance(1)
-        return
+    for are_decoded, run in groupby(items, key=lambda item: item.is_decoded):
+        if are_decoded:
+            with progress_bar(options.progress, "fitting", total) as advance:
+                for item in run:
+                    yield task(item)
+                    advance(1)
+        else:
+            yield from _from_workers(task, run, options, total)
 
-    first += islice(items, SMALL_JOB_FILES)
+
+def _from_workers(
+    task: Callable[[_Item], _Result], items: Iterator[_Item], options: FitOptions, total: int | None
+) -> Iterator[_Result]:
+    first = list(islice(items, SMALL_JOB_FILES + 1))
     with start_local_workers(options, is_small=len(first) <= SMALL_JOB_FILES) as workers:
         for item, result in workers.map(task, chain(first, items), stage="fitting", total=total):
             yield _failed(item, result) if isinstance(result, BadFile) else result

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from ..images.picture import to_image
 from ..pca.shift import Pixels
 from ..pca.stats import Stats
+from .statistics import two_digits
 
 TILE = (200, 150)
 _MARGIN, _GAP, _BASELINE_GAP = 24, 6, 18
@@ -38,7 +39,7 @@ def draw_sheet(
 
     _heading(sheet, lefts[0], _MARGIN, "Original", "")
     for left, (method, scale, typical) in zip(lefts[1:], columns, strict=True):
-        note = f"typical shift {typical:.{int(typical < 10)}f} levels"
+        note = f"typical shift {two_digits(typical):g} levels"
         _heading(sheet, left, _MARGIN, f"{method}, scale {scale:g}", note)
     _text(sheet, (lefts[1], grid_bottom + 2), _LEGEND, 15, _FAINT_INK)
     for number, tiles in enumerate(rows):
