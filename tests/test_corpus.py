@@ -24,20 +24,32 @@ def passes_strictly(path):
     return False
 
 
-@pytest.mark.parametrize(
-    "name", ["imagenet", "products", "camera", "datasets/voc-boxes/JPEGImages"]
-)
-def test_jpeg_fidelity(name, out):
-    augment(CORPUS / name, out, stats="imagenet", copies=5)
+JPEG_SETS = ["imagenet", "products", "camera"]
+JPEG_SETS += [f"datasets/{name}" for name in ("voc-boxes", "voc-masks", "yolo", "coco")]
+
+
+def errors_of_sound_copies(name, out, **options):
+    augment(CORPUS / name, out, stats="imagenet", plain=True, exclude="*.png", **options)
     for row in rows(out):
-        assert passes_strictly(out / row["output"]) or not passes_strictly(
-            CORPUS / name / row["source"]
-        )
-    errors, mean_errors, sizes = copy_errors(CORPUS / name, out)
+        source = CORPUS / name / row["source"]
+        assert passes_strictly(out / row["output"]) or not passes_strictly(source)
+    return copy_errors(CORPUS / name, out)
+
+
+@pytest.mark.parametrize("name", JPEG_SETS)
+def test_jpeg_fidelity(name, out):
+    errors, mean_errors, sizes = errors_of_sound_copies(name, out, copies=5)
     assert np.median(errors) <= 0.9
     assert max(errors) <= 2.5
     assert np.median(mean_errors) <= 0.25
     assert np.median(sizes) <= 1.2
+
+
+@pytest.mark.parametrize("name", JPEG_SETS)
+def test_jpeg_fidelity_at_a_strong_setting(name, out):
+    errors, _, _ = errors_of_sound_copies(name, out, copies=2, alpha_scale=1)
+    assert np.median(errors) <= 1
+    assert np.percentile(errors, 90) <= 1.8
 
 
 @pytest.mark.parametrize("name", ["kodak", "cifar"])

@@ -6,6 +6,8 @@ import tifffile
 from demo_photos import copy_to
 from helpers import CORPUS, build, needs_corpus, photo, read, run, save
 from measures import fit_errors, reference_recipe
+from PIL import Image
+from skimage.transform import resize
 
 from fancypca_cli import FancyPCAError, FilesFailed, fit
 
@@ -37,6 +39,23 @@ def test_images_at_the_size_agree_with_numpy(source, size, shape):
     assert np.allclose(document["mean"], pixels.mean(axis=0), atol=1e-12, rtol=0)
     assert np.allclose(document["std"], pixels.std(axis=0, ddof=1), atol=1e-12, rtol=0)
     assert (document["images"], document["pixels"], document["size"]) == (2, len(pixels), size)
+
+
+@pytest.mark.parametrize(
+    ("shape", "size", "error"), [((32, 32), 256, 1e-9), ((1, 7), 256, 1e-3), ((90, 50), 100, 1e-3)]
+)
+def test_a_small_image_counts_as_its_enlargement_does(shape, size, error):
+    pixels = np.random.default_rng(0).integers(0, 256, (*shape, 3), np.uint8)
+    large = resize(pixels, (size, size), order=1, mode="edge").reshape(-1, 3)
+    stats = fit([Image.fromarray(pixels)], size=size)
+    assert np.abs(stats.covariance - np.cov(large.T)).max() < error * stats.eigenvalues[0]
+    assert np.abs(stats.mean - large.mean(axis=0)).max() < error
+
+
+def test_the_sums_of_a_small_white_image_are_exact_at_the_largest_size():
+    stats = fit([Image.new("RGB", (3, 5), "white")], size=8192)
+    assert stats.fitted.moments.products == (8192**2 * 65535**2,) * 6
+    assert not stats.eigenvalues.any()
 
 
 def test_16_bit_colour_counts_in_full(source):

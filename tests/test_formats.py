@@ -286,6 +286,15 @@ def test_lossy_formats_are_close(copy_of, format):
     assert rms(read(copy) - shifted(read(data), shift).astype(int)) < 2.5
 
 
+@pytest.mark.parametrize("quality", [45, 70])
+def test_a_heic_copy_is_at_most_twice_its_source(copy_of, quality):
+    pytest.importorskip("pillow_heif").register_heif_opener()
+    data = encoded(photo(size=(900, 700)), "HEIF", quality=quality, enc_params={"preset": "fast"})
+    copy, shift = copy_of("a.heic", data)
+    assert len(copy) <= 2 * len(data)
+    assert rms(read(copy) - shifted(read(data), shift).astype(int)) < 2.5
+
+
 def test_a_png_named_jpg_stays_both(copy_of, out):
     copy, _ = copy_of("a.JPG", encoded(photo(), "PNG"))
     assert (opened(copy).format, rows(out)[0]["output"]) == ("PNG", "a_pca1.JPG")
@@ -305,10 +314,9 @@ def test_another_format_on_request(copy_of, out, origin, format, suffix):
 
 def test_quality_re_encodes(copy_of):
     data = encoded(photo(), "JPEG", quality=98)
-    assert (
-        opened(copy_of("a.jpg", data, quality=40)[0]).quantization
-        == opened(encoded(photo(), "JPEG", quality=40)).quantization
-    )
+    ours = opened(copy_of("a.jpg", data, quality=40)[0]).quantization
+    standard = opened(encoded(photo(), "JPEG", quality=40)).quantization
+    assert ours == {number: [3, *table[1:]] for number, table in standard.items()}
 
 
 def test_alpha_is_flattened_on_white_and_the_summary_says_so(source, out):

@@ -1,9 +1,13 @@
 """JPEG copies, checked by a strict libjpeg and by FFmpeg, which shares no code with it."""
 
+import re
+from contextlib import suppress
+from io import BytesIO
+
 import numpy as np
 import pytest
 import simplejpeg
-from helpers import encoded, ffmpeg_frames, photo, read, rms
+from helpers import encoded, ffmpeg_frames, paper_shift, photo, read, rms, shifted
 from PIL import Image, JpegImagePlugin
 
 from fancypca_cli.errors import BadFile
@@ -13,9 +17,11 @@ from fancypca_cli.images.jpeg.huffman import Declined
 from fancypca_cli.images.jpeg.splice import Splicer
 from fancypca_cli.images.opening import EncodedImage
 
+START_OF_SCAN = b"\xff\xda"
 
-def copies_of(data, shifts, grey=False):
-    made = make_copies(EncodedImage(data, 10**7), shifts, Wanted(None, None, grey))
+
+def copies_of(data, shifts, grey=False, format=None, quality=None):
+    made = make_copies(EncodedImage(data, 10**7), shifts, Wanted(format, quality, grey))
     return [(b"".join(copy.chunks), copy.shift, copy.route) for copy in made]
 
 
@@ -68,7 +74,7 @@ def test_a_splice_moves_every_stored_value_by_the_shift(kind):
 
 
 @pytest.mark.parametrize("kind", ["photo", "noise", "noisy corner"])
-def test_shifting_back_restores_the_file_byte_for_byte(kind):
+def test_shifting_back_restores_the_scan_byte_for_byte(kind):
     """No bit is lost at the end of the scan, and no byte of padding is added."""
     rng, restored = np.random.default_rng(1), 0
     for _ in range(1000):
@@ -78,13 +84,46 @@ def test_shifting_back_restores_the_file_byte_for_byte(kind):
             chunks, _ = Splicer(b"".join(chunks), data[:20]).splice([-level for level in taken])
         except Declined:
             continue
-        assert b"".join(chunks) == data
+        assert b"".join(chunks).partition(START_OF_SCAN)[2] == data.partition(START_OF_SCAN)[2]
         restored += 1
     assert restored > 500
 
 
+def with_long_runs(rng, quality, rows):
+    """Noise at quality 100 ends its blocks with their last coefficient, and at 92 with a code."""
+    pixels = rng.integers(60, 196, (16 * rows - 3, 1203, 3), np.uint8)
+    subsampling = int(rng.integers(3))
+    marker_rows = 1 if subsampling == 2 else 2
+    options = {"quality": quality, "subsampling": subsampling, "restart_marker_rows": marker_rows}
+    return encoded(pixels, "JPEG", **options)
+
+
+@pytest.mark.parametrize(("quality", "rows"), [(92, 11), (100, 2)])
+def test_long_runs_between_restart_markers_are_each_spliced(quality, rows):
+    rng, spliced = np.random.default_rng(0), 0
+    for _ in range(12):
+        data = with_long_runs(rng, quality, rows)
+        assert len(re.findall(rb"\xff[\xd0-\xd7]", data)) == rows - 1
+        before = stored_planes(data)
+        for shift in (6 * rng.integers(-3, 4, (4, 3))).tolist():
+            with suppress(Declined):
+                copy, spliced = b"".join(Splicer(data, data[:20]).splice(shift)[0]), spliced + 1
+                simplejpeg.decode_jpeg(copy, strict=True)
+                for old, new, level in zip(before, stored_planes(copy), shift, strict=True):
+                    assert np.abs(new - old - level).max() <= 1
+    assert spliced > 24
+
+
+def test_a_missing_run_fails():
+    data = with_long_runs(np.random.default_rng(0), 92, 4)
+    assert copies_of(data, [SMALL])[0][2] == "splice"
+    with pytest.raises(BadFile, match="damaged"):
+        copies_of(data[: data.index(b"\xff\xd1")] + data[data.index(b"\xff\xd2") :], [SMALL])
+
+
 SMALL = (3.0, 3.4, 2.6)
 PIXELS = photo(3, (96, 80))
+ON_WHITE = np.pad(PIXELS, [(48, 48), (48, 48), (0, 0)], constant_values=255)
 
 
 @pytest.mark.parametrize(
@@ -98,8 +137,14 @@ PIXELS = photo(3, (96, 80))
         (PIXELS, {"quality": 99, "keep_rgb": True}, SMALL, "master"),
         (PIXELS[..., :1], {"quality": 95}, SMALL, "master"),
         (Image.fromarray(PIXELS).convert("CMYK"), {"quality": 99}, SMALL, "master"),
-        (PIXELS, {"quality": 95}, (17.0, 17.0, 17.0), "pixels"),
-        (PIXELS, {"quality": 95}, (6.0, 2.0, 2.0), "pixels"),
+        (PIXELS, {"quality": 95}, (17.0, 17.0, 17.0), "splice"),
+        (PIXELS, {"quality": 95}, (6.0, 2.0, 2.0), "splice"),
+        (PIXELS, {"quality": 75}, (30.0, 20.0, 10.0), "master"),
+        (ON_WHITE, {"quality": 95}, (-30.0, -20.0, -10.0), "splice"),
+        (ON_WHITE, {"quality": 95}, (30.0, 20.0, 10.0), "pixels"),
+        (ON_WHITE, {"quality": 75}, (30.0, 20.0, 10.0), "pixels"),
+        (255 - ON_WHITE, {"quality": 95}, (-12.0, -8.0, 1.0), "pixels"),
+        (PIXELS * 0 + 128, {"quality": 95, "optimize": True}, (40.0, 20.0, -30.0), "splice"),
     ],
 )
 def test_routes(pixels, options, shift, route):
@@ -122,6 +167,40 @@ def test_a_master_keeps_the_tables_and_the_subsampling(tmp_path):
         assert new.quantization == {n: [1, *table[1:]] for n, table in old.quantization.items()}
 
 
+@pytest.mark.parametrize("colours", ["corners of RGB", "hues", "any"])
+def test_a_card_of_saturated_squares_stays_sharp(colours):
+    rng = np.random.default_rng(0)
+    squares = rng.integers(0, 256, (16, 16, 3), np.uint8)
+    if colours == "corners of RGB":
+        squares = 255 * (squares % 2)
+    elif colours == "hues":
+        squares[..., 1:] = 255
+        squares = np.asarray(Image.frombytes("HSV", (16, 16), squares.tobytes()).convert("RGB"))
+    data = encoded(squares.repeat(8, axis=0).repeat(8, axis=1), "JPEG", quality=75)
+    shifts = [tuple(paper_shift(alpha)) for alpha in rng.normal(0, 0.1, (30, 3))]
+    for shift, (copy, _, _) in zip(shifts, copies_of(data, shifts), strict=True):
+        assert rms(read(copy) - np.clip(read(data) + np.array(shift), 0, 255)) <= 1.5
+
+
+@pytest.mark.parametrize("origin", ["JPEG", "PNG"])
+def test_copies_at_a_quality_are_as_good_as_that_encode_of_the_shifted_pixels(origin):
+    data, shifts = encoded(ON_WHITE, origin, quality=98, subsampling=0), [SMALL, (30, 20, 10)]
+    copies = copies_of(data, shifts, format="jpeg", quality=70)
+    assert [route for _, _, route in copies] == ["master", "pixels"]
+    for shift, (copy, _, _) in zip(shifts, copies, strict=True):
+        exact = shifted(read(data), shift)
+        plain = encoded(exact, "JPEG", quality=70, subsampling=0)
+        assert rms(read(copy) - exact.astype(int)) < rms(read(plain) - exact.astype(int)) + 0.2
+        ours, theirs = (Image.open(BytesIO(each)).quantization for each in (copy, plain))
+        assert ours == {n: [3, *table[1:]] for n, table in theirs.items()}
+
+
+def test_a_small_shift_decodes_nothing(monkeypatch):
+    data = encoded(ON_WHITE, "JPEG", quality=95)
+    monkeypatch.delattr(simplejpeg, "decode_jpeg")
+    assert copies_of(data, [SMALL])[0][2] == "splice"
+
+
 def test_grey_stays_grey_under_a_grey_shift():
     data = encoded(PIXELS[..., :1] // 2, "JPEG", quality=95)
     [(copy, _, route)] = copies_of(data, [(3.0, 3.0, 3.0)], grey=True)
@@ -130,9 +209,10 @@ def test_grey_stays_grey_under_a_grey_shift():
     assert np.abs(plane - stored_planes(data)[0] - 3).max() <= 1
 
 
-def test_no_copy_depends_on_another():
-    data = encoded(PIXELS, "JPEG", quality=95, optimize=True)
-    shifts = [tuple(row) for row in np.random.default_rng(0).normal(0, 1.5, (40, 3)).tolist()]
+@pytest.mark.parametrize(("quality", "deviation"), [(95, 1.5), (95, 9), (75, 9)])
+def test_no_copy_depends_on_another(quality, deviation):
+    data = encoded(ON_WHITE, "JPEG", quality=quality, optimize=True)
+    shifts = list(map(tuple, np.random.default_rng(0).normal(0, deviation, (40, 3)).tolist()))
     assert copies_of(data, shifts) == [copies_of(data, [shift])[0] for shift in shifts]
 
 

@@ -39,6 +39,8 @@ def _pixel_copier(source: ImageFormat, target: type[ImageFormat], wanted: Wanted
         frames = [frame.in_colour() for frame in frames]
     if source.is_cmyk or frames[0].is_grey != was_grey:
         metadata = metadata._replace(profile=b"")  # it describes other channels
+    if shortcut := target.shortcut_from(frames[0], metadata, wanted.quality):
+        return lambda shift: shortcut(shift)._replace(losses=losses)
     write = target.writer(source, metadata, wanted.quality)
 
     made: dict[Triple, Copy] = {}  # small shifts often round to the same one

@@ -125,6 +125,8 @@ def allowed_xmp(xmp: bytes, artists: Sequence[str] = (), rights: Sequence[str] =
 
 def _xmp_values(xmp: bytes, name: bytes) -> list[str]:
     """A property is a list of items, plain text, or an attribute."""
+    if name not in xmp:
+        return []
     start = re.search(rb"<%b(?:\s[^<>]*)?(?<!/)>" % name, xmp)
     if start:
         element = xmp[start.end() :].partition(b"</%b" % name)[0]

@@ -1,7 +1,6 @@
 """A decoded picture, and a finished copy of one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,8 +19,7 @@ class Copy(NamedTuple):
     losses: tuple[str, ...] = ()  # what the format that was asked for could not hold
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(NamedTuple):
     """Stored pixels, uint8 or uint16. With a `palette`, one row of colours, they are indices."""
 
     pixels: Pixels
@@ -44,16 +42,22 @@ class Frame:
     def has_extras(self) -> bool:
         return any(each is not None for each in (self.extra_band, self.no_data, self.mask))
 
+    @property
+    def is_plain(self) -> bool:
+        """8-bit colours, of which every one counts."""
+        is_whole = not (self.has_alpha or self.has_extras)
+        return is_whole and self.palette is None and self.pixels.dtype == np.uint8
+
     def shifted(self, shift: Triple) -> "Frame":
         if self.palette is not None:
             palette = add_shift(self.palette, shift)
             if self.no_data is not None:
                 palette[0, self.no_data] = self.palette[0, self.no_data]
-            return replace(self, palette=palette)
+            return self._replace(palette=palette)
         pixels = add_shift(self.pixels, shift)
         if self.no_data is not None:
             _keep_no_data_apart(pixels, self.pixels, self.no_data)
-        return replace(self, pixels=pixels)
+        return self._replace(pixels=pixels)
 
     def validity(self) -> Pixels | None:
         """Which pixels are data, where a mask or a no-data value says so."""
@@ -73,14 +77,14 @@ class Frame:
         )
 
     def in_colour(self) -> "Frame":
-        return replace(self, pixels=with_colour(self.pixels)) if self.is_grey else self
+        return self._replace(pixels=with_colour(self.pixels)) if self.is_grey else self
 
     def in_8_bits(self) -> "Frame":
         if self.pixels.dtype == np.uint8:
             return self
         no_data = None if self.no_data is None else (self.no_data + 128) // 257
         pixels = ((self.pixels + np.uint32(128)) // 257).astype(np.uint8)
-        return replace(self, pixels=pixels, no_data=no_data)
+        return self._replace(pixels=pixels, no_data=no_data)
 
 
 def _colours(pixels: Pixels) -> Pixels:
@@ -101,6 +105,14 @@ def to_pixels(image: Image.Image) -> Pixels:
 
 def to_image(pixels: Pixels) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def as_opaque_image(pixels: Pixels) -> Image.Image:
+    """A fourth channel is padding. That is Pillow's own layout, so nothing is copied then."""
+    height, width, channels = pixels.shape
+    if channels == 4:
+        return Image.frombuffer("RGBX", (width, height), pixels, "raw", "RGBX", 0, 1)
+    return to_image(pixels)
 
 
 def on_white(pixels: Pixels) -> Pixels:

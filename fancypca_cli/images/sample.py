@@ -5,6 +5,7 @@ import math
 import numpy as np
 from PIL import Image
 
+from ..pca import enlarging
 from ..pca.moments import Moments
 from ..pca.shift import Pixels, with_colour
 from .formats import open_image
@@ -22,10 +23,14 @@ def moments_of_file(encoded: EncodedImage, size: int) -> Moments:
 
 def moments_of_picture(picture: Image.Image | Frame, size: int, shrunk: int = 1) -> Moments:
     """A PIL image is grey or RGB, and may have been `shrunk` by its decoder."""
+    if isinstance(picture, Frame) and picture.is_plain:
+        picture = to_image(picture.pixels)
     if isinstance(picture, Frame):
         pixels = with_colour(_resize_pixels(_hiding_no_data(picture), size))
         rows = pixels.reshape(-1, pixels.shape[2])
         return Moments.of((rows[rows[:, 3] > 0, :3] if pixels.shape[2] == 4 else rows).T)
+    if max(picture.size) * shrunk <= min(size, enlarging.LARGEST_SIDE):
+        return enlarging.moments(with_colour(to_pixels(picture))[..., :3], size)
     resized = _resize(picture, size, shrunk)
     bands = "LLL" if resized.mode == "L" else "RGB"
     planes = b"".join([resized.tobytes("raw", band) for band in bands])

@@ -1,5 +1,6 @@
 """What a worker does with one source of `augment`: look at its files, write or remove them."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -9,10 +10,13 @@ from ..errors import BadFile
 from ..output import receipts
 from ..output.folder import Entry, OutputFolder
 from ..output.rows import Block, Checksum, Row
+from ..pca.shift import NO_SHIFT
 from ..plan import Job, Kind, stale_names
 from ..workers.batches import stop_if_cancelled
 from .contents import Content, Recipe
 from .ownership import SourceFiles
+
+_GROUP_BYTES = 500_000
 
 Item = tuple[Job, list[Block]]  # a job, and what is recorded of its source
 
@@ -140,13 +144,16 @@ class Tasks(NamedTuple):
                 job = job._replace(outputs={n: c for n, c in job.outputs.items() if n != name})
                 written.unchanged += 1
 
-        shifts = {(0.0, 0.0, 0.0)}
         encoded, mode = files.encoded, self.source.mode(job.source)
-        with receipts.noting(self.out.path) as note:
-            for content in self.recipe.contents(job, encoded):
+        shifts = {NO_SHIFT}
+        for group in _in_groups(self.recipe.contents(job, encoded)):
+            checksums = [Checksum.of(content.chunks) for content in group]
+            pairs = list(zip(group, checksums, strict=True))
+            lines += [_row(job, files.sha256, *pair).line() for pair in pairs]
+            stop_if_cancelled()
+            receipts.note(self.out.path, checksums)
+            for content, checksum in pairs:
                 stop_if_cancelled()
-                note(checksum := Checksum.of(content.chunks))
-                lines.append(_row(job, files.sha256, content, checksum).line())
                 if not self._put(files, content, checksum, mode):
                     written.unchanged += 1
                 elif shifted := content.shifted:
@@ -193,6 +200,19 @@ class Tasks(NamedTuple):
         if kind is Entry.LINK:
             return row is not None and row.link is not None and self.out.links_to(name, row.link)
         return kind is Entry.NOTHING or (kind is Entry.FILE and files.is_ours(name))
+
+
+def _in_groups(contents: Iterable[Content]) -> Iterator[list[Content]]:
+    """Small files are made faster together: each write in between would cool the CPU's caches."""
+    group, size = [], 0
+    for content in contents:
+        group.append(content)
+        size += sum(map(len, content.chunks))
+        if size > _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
 
 
 def _is_adopted(row: Row, size: int, files: SourceFiles) -> bool:

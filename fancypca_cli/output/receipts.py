@@ -7,8 +7,8 @@ temporary file of its own. The run that finishes removes these.
 
 import os
 import struct
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from ..files import TEMPORARY_PREFIX, temporary_beside
 from .history import open_own
@@ -18,12 +18,11 @@ _SUFFIX = ".receipts"
 _RECEIPT = struct.Struct("8sQ")
 
 
-@contextmanager
-def noting(folder: str) -> Iterator[Callable[[Checksum], object]]:
+def note(folder: str, checksums: Iterable[Checksum]) -> None:
     path = temporary_beside(f"{folder}/") + _SUFFIX
     file = open_own(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     try:
-        yield lambda checksum: os.write(file, _packed(checksum))
+        os.write(file, b"".join(map(_packed, checksums)))
     finally:
         os.close(file)
 

@@ -56,7 +56,7 @@ def nearest_step(shift: Triple, dtype: np.dtype[Any]) -> Triple:
     return red, green, blue
 
 
-def brightness(shift: Sequence[float]) -> float:
+def brightness(shift: Sequence[float] | Pixels) -> float:
     """What is left of a shift in grey, by the weights of JPEG and of PIL."""
     red, green, blue = shift
     return 0.299 * red + 0.587 * green + 0.114 * blue

@@ -28,13 +28,16 @@ def main(images, out):
         )
         print(f"--sample {count}: median error of each eigenvalue", *(f"{e:.0%}" for e in errors))
 
-    routes = Counter(augment(images, out, stats="imagenet").routes)
-    rms, mean, size = copy_errors(images, out)
-    print(
-        f"copies: RMS {np.median(rms):.2f}, worst {rms.max():.2f}, mean {np.median(mean):.2f},",
-        end=" ",
-    )
-    print(f"size {np.median(size):.2f}, spliced {routes['splice'] / routes.total():.0%}")
+    for scale in 0.1, 1:
+        summary = augment(images, out, stats="imagenet", alpha_scale=scale, overwrite=True)
+        routes = Counter(summary.routes)
+        rms, mean, size = copy_errors(images, out)
+        errors = " / ".join(f"{error:.2f}" for error in np.percentile(rms, [50, 90, 100]))
+        print(
+            f"scale {scale}: RMS {errors}, mean {np.median(mean):.2f}, size {np.median(size):.2f},",
+            f"spliced {routes['splice'] / routes.total():.0%},",
+            f"by pixels {routes['pixels'] / routes.total():.0%}",
+        )
 
 
 if __name__ == "__main__":

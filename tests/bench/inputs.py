@@ -7,24 +7,31 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pillow_heif
 from PIL import Image
 
-FORMATS = {
-    "lossy WebP": (".lossy.webp", {"quality": 90}),
-    "lossless WebP": (".webp", {"lossless": True}),
-    "LZW TIFF": (".tif", {"compression": "tiff_lzw"}),
-    "32x32 PNG": (".png", {}),
+# A suffix, a size, the number of photos to take, and Pillow's options.
+CONVERSIONS = {
+    "quality 75": (".jpg", None, 250, {"quality": 75}),
+    "restart markers": (".jpg", (4000, 3000), 14, {"quality": 95, "restart_marker_rows": 1}),
+    "32x32 JPEG": (".jpg", (32, 32), 250, {}),
+    "32x32 PNG": (".png", (32, 32), 250, {}),
+    "lossy WebP": (".lossy.webp", None, 24, {"quality": 90}),
+    "lossless WebP": (".webp", None, 24, {"lossless": True}),
+    "LZW TIFF": (".tif", None, 24, {"compression": "tiff_lzw"}),
+    "HEIC": (".heic", (4000, 3000), 4, {"quality": 50, "enc_params": {"preset": "veryfast"}}),
 }
 
 
-def formats(images, folder):
-    photos = sorted(path for path in Path(images).rglob("*") if path.is_file())[:24]
-    for name, (suffix, options) in FORMATS.items():
-        Path(folder, name).mkdir(parents=True)
-        for number, photo in enumerate(photos):
-            image = Image.open(photo).convert("RGB")
-            image = image.resize((32, 32)) if name.startswith("32x32") else image
-            image.save(Path(folder, name, f"{number}{suffix}"), **options)
+def converted(folder, images, kind):
+    suffix, size, count, options = CONVERSIONS[kind]
+    pillow_heif.register_heif_opener()
+    Path(folder).mkdir()
+    photos = sorted(path for path in Path(images).rglob("*") if path.is_file())
+    for number, photo in enumerate(photos[:count]):
+        image = Image.open(photo).convert("RGB")
+        image.info.clear()
+        image.resize(size or image.size).save(Path(folder, f"{number}{suffix}"), **options)
 
 
 def small_files(folder, count, classes):

@@ -1,6 +1,6 @@
 """The programs that fancypca is timed against. Each runs as a whole process, with a pool.
 
-python peers.py NAME SOURCE OUT COPIES WORKERS
+python peers.py NAME SOURCE OUT COPIES WORKERS [FORMAT [QUALITY]]
 """
 
 import os
@@ -15,6 +15,7 @@ EIGENVECTORS = [[-0.5675, 0.7192, 0.4009], [-0.5808, -0.0045, -0.8140], [-0.5836
 
 def copy_names(out, copies, name):
     stem, suffix = os.path.splitext(name)
+    suffix = f".{FORMAT}" if FORMAT else suffix
     return [f"{out}/{stem}_pca{copy}{suffix}" for copy in range(1, copies + 1)]
 
 
@@ -25,6 +26,8 @@ def opencv_augment(source, out, copies, name):
     image = cv2.imread(f"{source}/{name}")
     # OpenCV's default WebP is lossless; a lossy source gets the quality that fancypca gives it.
     options = [cv2.IMWRITE_WEBP_QUALITY, 95] if name.endswith(".lossy.webp") else []
+    if QUALITY:
+        options = [cv2.IMWRITE_JPEG_QUALITY, QUALITY]
     for path in copy_names(out, copies, name):
         shift = 255 * np.dot(EIGENVECTORS, np.random.normal(0, 0.1, 3) * EIGENVALUES)
         cv2.imwrite(path, cv2.add(image, (*shift[::-1].round(), 0)), options)
@@ -74,8 +77,9 @@ def decode_floor(source, out, copies, name):
         image.load()
 
 
-def main(peer, source, out, copies, workers):
-    global FANCY_PCA
+def main(peer, source, out, copies, workers, format="", quality=""):
+    global FANCY_PCA, FORMAT, QUALITY
+    FORMAT, QUALITY = format, int(quality or 0)
     os.environ |= {"OPENBLAS_NUM_THREADS": "1", "NO_ALBUMENTATIONS_UPDATE": "1"}
     if peer.startswith(("opencv", "albumentations")):
         import cv2

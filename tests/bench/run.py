@@ -10,7 +10,17 @@ import tempfile
 from pathlib import Path
 
 import scale
-from timing import HERE, fancypca, peer, python, race, repeat_set, report, run
+from timing import HERE, bytes_in, fancypca, peer, python, race, repeat_set, report, run
+
+SETTINGS = [
+    {"alpha_scale": 0.5},
+    {"alpha_scale": 1},
+    {"method": "pca-sqrt"},
+    {"method": "channel"},
+    {"quality": 85},
+    {"format": "png"},
+    {"stats": "per-image"},
+]
 
 
 class Bench:
@@ -32,8 +42,15 @@ class Bench:
         results = race(commands, self.out, self.options.repeats)
         report(f"{images.name}: {title}, {files:,} files", results, baseline)
 
-    def peer(self, name, copies=0):
-        return peer(name, self.source, self.out, copies, self.workers)
+    def peer(self, name, copies=0, *more):
+        return peer(name, self.source, self.out, copies, self.workers, *more)
+
+    def converted(self, images, kind):
+        folder = self.scratch / f"{images.name} as {kind}"
+        if not folder.exists():
+            command = [sys.executable, HERE / "inputs.py", "converted", folder, images, kind]
+            subprocess.run(command, check=True)
+        return folder
 
     def command(self, copies, *more):
         options = ["-o", self.out, "-s", "imagenet", "-n", copies, "-j", self.workers]
@@ -49,28 +66,59 @@ class Bench:
         }
         self.compare("fit", images, commands, "OpenCV loop")
 
+    def contenders(self, copies, **settings):
+        """The same job through the command, through Python, and by the peers."""
+        flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+        keywords = {"stats": "imagenet", "copies": copies, "workers": self.workers} | settings
+        call = f"augment('{self.source}', '{self.out}', plain=True, **{keywords})"
+        encoding = settings.get("format", ""), settings.get("quality", "")
+        return {
+            "fancypca": self.command(copies, "--plain", *flags),
+            "from Python": python(call),
+            "OpenCV loop": self.peer("opencv_augment", copies, *encoding),
+            "write floor": self.peer("write_floor", copies),
+        }
+
     def augment(self, images):
         for copies in self.options.copies:
-            options = f"stats='imagenet', copies={copies}, workers={self.workers}, plain=True"
-            commands = {
-                "fancypca": self.command(copies, "--plain"),
-                "rerun": self.command(copies, "--plain"),
-                "from Python": python(f"augment('{self.source}', '{self.out}', {options})"),
-                "OpenCV loop": self.peer("opencv_augment", copies),
-                "write floor": self.peer("write_floor", copies),
-            }
+            commands = self.contenders(copies)
+            commands["rerun"] = commands["fancypca"]
             if copies == 5:
                 commands["Albumentations"] = self.peer("albumentations_augment", copies)
             self.compare(f"augment -n {copies}", images, commands, "OpenCV loop")
 
+    def settings(self, images):
+        for settings in SETTINGS:
+            commands = self.contenders(5, **settings)
+            self.compare(f"augment -n 5 {settings}", images, commands, "OpenCV loop")
+
+    def augment_as(self, images, kind, copies=5):
+        folder = self.converted(images, kind)
+        self.compare(f"augment -n {copies}", folder, self.contenders(copies), "OpenCV loop")
+
     def formats(self, images):
-        commands = {"fancypca": self.command(5), "OpenCV loop": self.peer("opencv_augment", 5)}
-        converted = self.scratch / "converted"
-        subprocess.run(
-            [sys.executable, HERE / "inputs.py", "formats", images, converted], check=True
-        )
-        for folder in sorted(converted.iterdir()):
-            self.compare("augment -n 5", folder, commands, "OpenCV loop")
+        self.augment_as(images, "quality 75", copies=1)
+        for kind in "quality 75", "lossy WebP", "lossless WebP", "LZW TIFF":
+            self.augment_as(images, kind)
+
+    def tiny(self, images):
+        for kind in "32x32 JPEG", "32x32 PNG":
+            self.augment_as(images, kind)
+        self.fit(self.converted(images, "32x32 PNG"))
+
+    def large(self, images):
+        """OpenCV reads no HEIC, so that has no peer."""
+        self.augment_as(images, "restart markers")
+        files = repeat_set(self.converted(images, "HEIC"), self.source, 1)
+        contenders = self.contenders(1)
+        for name in "fancypca", "from Python":
+            result = run(contenders[name], self.out)
+            growth = result.written / bytes_in(self.source)
+            print(f"HEIC, {name}: {result.cpu / files:.1f} CPU s a copy, {growth:.2f} of its size")
+
+    def to_jpeg(self, images):
+        commands = self.contenders(5, format="jpeg")
+        self.compare("augment -n 5 --format jpeg", images, commands, "OpenCV loop")
 
     def labels(self, images):
         commands = {"labels": self.command(5), "--plain": self.command(5, "--plain")}
@@ -99,7 +147,11 @@ class Bench:
 ON_IMAGES = {
     "fit": Bench.fit,
     "augment": Bench.augment,
+    "settings": Bench.settings,
     "formats": Bench.formats,
+    "to-jpeg": Bench.to_jpeg,
+    "tiny": Bench.tiny,
+    "large": Bench.large,
     "labels": Bench.labels,
     "workers": Bench.speed_up,
     "accuracy": Bench.accuracy,

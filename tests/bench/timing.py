@@ -17,6 +17,7 @@ class Result(NamedTuple):
     seconds: float
     megabytes: float  # peak of the largest process
     written: int
+    cpu: float  # seconds, in all its processes
 
 
 def fancypca(*arguments):
@@ -27,8 +28,8 @@ def python(call):
     return [sys.executable, "-c", f"import fancypca_cli; fancypca_cli.{call}"]
 
 
-def peer(name, source, out, copies, workers):
-    return [sys.executable, *map(str, [HERE / "peers.py", name, source, out, copies, workers])]
+def peer(name, *arguments):
+    return [sys.executable, *map(str, [HERE / "peers.py", name, *arguments])]
 
 
 def remove(folder):
@@ -54,7 +55,8 @@ def run(command, out, keep_out=False):
     if process.returncode:
         sys.exit(f"exit {process.returncode} from {command}")
     written = bytes_in(out) if out.exists() else 0
-    return Result(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 976.6), written)
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 976.6)
+    return Result(seconds, megabytes, written, usage.ru_utime + usage.ru_stime)
 
 
 def race(commands, out, repeats):
@@ -79,7 +81,7 @@ def race(commands, out, repeats):
 
 def report(title, results, baseline):
     print(f"\n{title}\n{'':<18}{'seconds':>9}{'speed':>9}{'peak MB':>9}{'written MB':>12}")
-    for name, (seconds, megabytes, written) in results.items():
+    for name, (seconds, megabytes, written, _) in results.items():
         ratio = results[baseline].seconds / seconds
         print(f"{name:<18}{seconds:9.2f}{ratio:8.2f}x{megabytes:9.0f}{written / 1e6:12.1f}")
     sys.stdout.flush()

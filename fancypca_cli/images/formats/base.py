@@ -127,6 +127,11 @@ class ImageFormat(ABC):
         return None
 
     @classmethod
+    def shortcut_from(cls, frame: Frame, metadata: Metadata, quality: int | None) -> Copier | None:
+        """A way to copy another format's picture into this one with a single encode."""
+        return None
+
+    @classmethod
     def writer(cls, source: "ImageFormat", metadata: Metadata, quality: int | None) -> Writer:
         """What encodes each copy of `source`."""
         raise BadFile(f"a {cls.plugin.format} without a colour table is not supported")

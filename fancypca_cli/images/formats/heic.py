@@ -1,6 +1,11 @@
 """HEIC, of 8 bits, with the `heic` extra."""
 
+from bisect import bisect_right
+
+import numpy as np
+
 from ...errors import BadFile
+from ...pca.shift import Pixels
 from ..metadata import Metadata
 from ..picture import Frame
 from .base import HIGH_QUALITY, Declared, ImageFormat, Writer, save_with_pillow
@@ -12,6 +17,10 @@ except ImportError:
     raise BadFile('HEIC needs the heic extra: pip install ".[heic]" in the clone') from None
 
 pillow_heif.register_heif_opener()
+
+_QUALITIES = range(HIGH_QUALITY - 60, HIGH_QUALITY + 1, 2)
+_GROWTH = 1.7  # of a copy over its source; the estimate from a part may be a little low
+_PATCH, _PATCHES_A_SIDE = 64, 8
 
 
 class Format(ImageFormat):
@@ -27,10 +36,40 @@ class Format(ImageFormat):
 
     @classmethod
     def writer(cls, source: ImageFormat, metadata: Metadata, quality: int | None) -> Writer:
-        options = {"chroma": 444, "quality": quality or HIGH_QUALITY}
+        quality = quality or _highest_quality_that_fits(source)
 
         def write(frames: list[Frame]) -> list[bytes]:
-            copy = save_with_pillow(frames, "HEIF", metadata, **options)
-            return [with_colour_space(copy, source.data)]
+            return [with_colour_space(_encode(frames, metadata, quality, source), source.data)]
 
         return write
+
+
+def _encode(frames: list[Frame], metadata: Metadata, quality: int, source: ImageFormat) -> bytes:
+    chroma = source.image.info.get("chroma", 444)
+    speed = {"preset": "ultrafast"}  # the others take three times as long, for a similar error
+    return save_with_pillow(
+        frames, "HEIF", metadata, quality=quality, chroma=chroma, enc_params=speed
+    )
+
+
+def _highest_quality_that_fits(source: ImageFormat) -> int:
+    """A file does not state its quality, so some are tried on a part of its picture."""
+    pixels = source.current_pixels()
+    part = _patches(pixels)
+    allowed = _GROWTH * len(source.data) * part.size / pixels.size / source.image.n_frames
+
+    def size_at(quality: int) -> int:
+        return len(_encode([Frame(part)], Metadata(), quality, source))
+
+    fitting = bisect_right(_QUALITIES, allowed, key=size_at)
+    return _QUALITIES[max(fitting - 1, 0)]
+
+
+def _patches(pixels: Pixels) -> Pixels:
+    """Squares from all over the picture, side by side."""
+    for axis in 0, 1:
+        count = pixels.shape[axis] // _PATCH
+        if count > _PATCHES_A_SIDE:
+            starts = _PATCH * ((np.arange(_PATCHES_A_SIDE) + 0.5) * count // _PATCHES_A_SIDE)
+            pixels = pixels.take(np.add.outer(starts, range(_PATCH)).ravel().astype(int), axis)
+    return pixels

@@ -8,12 +8,12 @@ from PIL import Image, JpegImagePlugin
 from ...pca.shift import Pixels
 from ..decode import stored_pixels
 from ..jpeg import segments, strict
-from ..jpeg.routes import Routes
+from ..jpeg.encoding import HALF_SIZE, Encoding
+from ..jpeg.original import JpegOriginal
+from ..jpeg.routes import Decoded, Routes
 from ..metadata import Metadata
-from ..picture import Frame, on_white, to_image
-from .base import HIGH_QUALITY, Copier, Declared, ImageFormat, Wanted, Writer, save_with_pillow
-
-_HALF_SIZE_COLOUR = 2  # Pillow's number for 4:2:0
+from ..picture import Frame, as_opaque_image, on_white, to_image
+from .base import HIGH_QUALITY, Copier, Declared, ImageFormat, Wanted, Writer
 
 
 class Format(ImageFormat):
@@ -41,40 +41,45 @@ class Format(ImageFormat):
         yield Frame(self.current_pixels())
 
     def current_pixels(self) -> Pixels:
-        pixels = self._decode_strictly("RGB", shrink=1)
+        pixels = strict.decode(self.encoded, self.image, "RGB")
         return stored_pixels(self.image) if pixels is None else pixels
-
-    def _decode_strictly(self, colours: str, shrink: int) -> Pixels | None:
-        if self.is_cmyk:  # Pillow knows Adobe's inverted inks
-            strict.check(self.encoded, self.image)
-            return None
-        colours = "GRAY" if self.image.layers == 1 else colours
-        return strict.decode(self.encoded, self.image, colours, shrink)
 
     def first_picture(self, shrink: Callable[[int], int]) -> tuple[Image.Image | Frame, int]:
         """A JPEG decodes faster at 1/2, 1/4 or 1/8."""
         image, allowed = self.image, shrink(min(self.image.size))
         factor = max(each for each in (1, 2, 4, 8) if each <= allowed)
         # At 1/2, colour that is stored at half size would miss the smoothing that it usually gets.
-        if factor == 2 and JpegImagePlugin.get_sampling(image) == _HALF_SIZE_COLOUR:
+        if factor == 2 and JpegImagePlugin.get_sampling(image) == HALF_SIZE:
             factor = 1
-        pixels = self._decode_strictly("RGBX", factor)
+        pixels = strict.decode(self.encoded, image, "RGBX", factor)
         if pixels is None:
             return to_image(stored_pixels(image)), 1
-        height, width, channels = pixels.shape
-        mode = "RGBX" if channels == 4 else "L"  # Pillow's own layout, so nothing is copied
-        picture = Image.frombuffer(mode, (width, height), pixels, "raw", mode, 0, 1)
-        return picture, round(image.width / width)
+        return as_opaque_image(pixels), round(image.width / pixels.shape[1])
 
     def shortcut(self, wanted: Wanted) -> Copier | None:
-        return None if wanted.quality else Routes(self, wanted.grey_shifts).copy
+        return Routes(JpegOriginal(self, wanted)).copy
+
+    @classmethod
+    def shortcut_from(cls, frame: Frame, metadata: Metadata, quality: int | None) -> Copier | None:
+        """A splice moves every pixel, so none may be transparent or no-data."""
+        pixels = frame.pixels
+        if frame.no_data is not None or (frame.has_alpha and pixels[..., -1].min() < 255):
+            return None
+        colours = pixels[..., :-1] if frame.has_alpha else pixels
+        return Routes(Decoded(colours, _encoding(metadata, quality))).copy
 
     @classmethod
     def writer(cls, source: ImageFormat, metadata: Metadata, quality: int | None) -> Writer:
-        options = {"quality": quality or HIGH_QUALITY, "dpi": metadata.dpi or (0, 0)}
+        encoding = _encoding(metadata, quality)
 
-        def write(frames: list[Frame]) -> list[bytes]:
-            frame = Frame(on_white(frames[0].pixels)) if frames[0].has_alpha else frames[0]
-            return [save_with_pillow([frame], "JPEG", metadata, subsampling=0, **options)]
+        def write(frames: list[Frame]) -> list[bytes | memoryview]:
+            [frame] = frames
+            pixels = on_white(frame.pixels) if frame.has_alpha else frame.pixels
+            return encoding.write(pixels)
 
         return write
+
+
+def _encoding(metadata: Metadata, quality: int | None) -> Encoding:
+    opening = segments.opening(segments.new_jfif_segment(metadata.dpi), metadata)
+    return Encoding.at_quality(quality or HIGH_QUALITY, opening)

@@ -3,10 +3,11 @@
 import math
 import struct
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from . import segments
-from .huffman import Declined, HuffmanTable, huffman_table
+from .huffman import LARGEST_DC_SIZE, Declined, HuffmanTable, huffman_table, with_all_dc_codes
 
 SEQUENTIAL_FRAMES = (0xC0, 0xC1)
 HUFFMAN_TABLES = 0xC4
@@ -27,39 +28,52 @@ class Component(NamedTuple):
 
 class Header(NamedTuple):
     data: bytes  # the tables, the frame and the start of the scan
-    scan_start: int  # where the source's scan starts
     pixels: int
     blocks: int
+    runs: int  # the parts of the scan between restart markers
     components: list[Component]
 
 
 @dataclass
 class _Tables:
     frame: bytes = b""
+    restart_interval: int = 0  # in groups of blocks
     huffman: dict[int, tuple[bytes, bytes]] = field(default_factory=dict)
     dc_quantisers: dict[int, int] = field(default_factory=dict)
 
 
-def read_header(data: bytes) -> Header:
-    """Accept one sequential, Huffman-coded, 8-bit scan in YCbCr or grey, with no restarts."""
-    try:
-        return _read(data)
-    except (LookupError, ValueError, struct.error):
-        raise Declined from None
+def read_header(data: bytes) -> tuple[Header, int]:
+    """Accept one sequential, Huffman-coded, 8-bit scan in YCbCr or grey.
 
-
-def _read(data: bytes) -> Header:
+    Return its header, and where its scan starts.
+    """
     found, scan_start = segments.read_segments(data)
-    if found[-1][0] != segments.START_OF_SCAN or segments.adobe_transform(found) not in (None, 1):
+    if segments.adobe_transform(found) not in (None, 1):
         raise Declined
     if scan_start != len(segments.START_OF_IMAGE) + sum(4 + len(body) for _, body in found):
         raise Declined  # stray bytes may be what is left of a segment
-    tables = _Tables()
-    for marker, payload in found[:-1]:
-        if marker not in segments.METADATA_MARKERS:
-            _take_tables(tables, marker, payload)
-    layout = _layout(tables, found[-1][1])
-    return Header(segments.coding_segments(found), scan_start, *layout)
+    header = _header_of(tuple(each for each in found if each[0] not in segments.METADATA_MARKERS))
+    if header is None:
+        raise Declined
+    return header, scan_start
+
+
+@lru_cache(maxsize=16)  # the files of a set often share theirs
+def _header_of(coding: tuple[segments.Segment, ...]) -> Header | None:
+    tables, written = _Tables(), []
+    try:
+        *before_scan, scan = coding
+        if scan[0] != segments.START_OF_SCAN:
+            return None
+        for marker, payload in before_scan:
+            if marker == HUFFMAN_TABLES:
+                written.append((marker, _take_huffman_tables(tables, payload)))
+            else:
+                _take_tables(tables, marker, payload)
+                written.append((marker, payload))
+        return Header(segments.coding_segments([*written, scan]), *_layout(tables, scan[1]))
+    except (Declined, LookupError, ValueError, struct.error):
+        return None
 
 
 def _take_tables(tables: _Tables, marker: int, payload: bytes) -> None:
@@ -70,20 +84,30 @@ def _take_tables(tables: _Tables, marker: int, payload: bytes) -> None:
             if number > 3:
                 raise Declined
             tables.dc_quantisers[number] = dc_quantiser
-    elif marker == HUFFMAN_TABLES:
-        while payload:
-            number, counts = payload[0], payload[1:17]
-            end = 17 + sum(counts)
-            symbols = payload[17:end]
-            if number & ~0x13 or (number < 0x10 and max(symbols) > 11):
-                raise Declined
-            tables.huffman[number] = counts, symbols
-            payload = payload[end:]
-    elif (marker, payload) != (RESTART_INTERVAL, b"\0\0"):
+    elif marker == RESTART_INTERVAL:
+        [tables.restart_interval] = struct.unpack(">H", payload)
+    else:
         raise Declined
 
 
-def _layout(tables: _Tables, scan: bytes) -> tuple[int, int, list[Component]]:
+def _take_huffman_tables(tables: _Tables, payload: bytes) -> bytes:
+    """Return them as a copy has them: a shifted difference may need a code that is missing."""
+    rewritten = b""
+    while payload:
+        number, counts = payload[0], payload[1:17]
+        end = 17 + sum(counts)
+        symbols, is_dc = payload[17:end], number < 0x10
+        if number & ~0x13 or end > len(payload) or (is_dc and max(symbols) > LARGEST_DC_SIZE):
+            raise Declined
+        if is_dc:
+            counts, symbols = with_all_dc_codes(counts, symbols)
+        tables.huffman[number] = counts, symbols
+        rewritten += bytes([number]) + counts + symbols
+        payload = payload[end:]
+    return rewritten
+
+
+def _layout(tables: _Tables, scan: bytes) -> tuple[int, int, int, list[Component]]:
     precision, height, width, count = struct.unpack_from(">BHHB", tables.frame)
     names, samplings, quantisers = tables.frame[6::3], tables.frame[7::3], tables.frame[8::3]
     factors = [divmod(sampling, 16) for sampling in samplings]
@@ -114,4 +138,5 @@ def _layout(tables: _Tables, scan: bytes) -> tuple[int, int, list[Component]]:
     if len(components) != count or per_group > 10:
         raise Declined
     groups = math.ceil(width / (8 * across)) * math.ceil(height / (8 * down))
-    return width * height, groups * per_group, components
+    runs = math.ceil(groups / (tables.restart_interval or groups))
+    return width * height, groups * per_group, runs, components

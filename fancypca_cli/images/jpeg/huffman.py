@@ -6,6 +6,9 @@ from itertools import accumulate
 from operator import mul
 
 LONGEST_CODE = 16
+AC_COEFFICIENTS = 63
+END_OF_BLOCK, SIXTEEN_ZEROS = 0x00, 0xF0
+LARGEST_DC_SIZE = 11  # in bits
 _LENGTHS = [bytes([length]) for length in range(1, LONGEST_CODE + 1)]
 
 Bits = tuple[int, int]  # a run of bits, most significant first, and its length
@@ -33,6 +36,28 @@ class HuffmanTable:
             raise Declined
         return self.symbols[index], self._lengths[index]
 
+    def end_of_ac(self, data: bytes, start: int) -> int:
+        """Return the bit at which a block's AC coefficients end, if they begin at bit `start`.
+
+        Each symbol gives a run of zeros and the size of the coefficient after it.
+        """
+        starts, symbols, lengths = self._starts, self.symbols, self._lengths
+        bits, last = int.from_bytes(data) << LONGEST_CODE, 8 * len(data)
+        position, seen = start, 0
+        while seen < AC_COEFFICIENTS:
+            if position > last:
+                raise Declined
+            index = bisect_right(starts, bits >> last - position & 0xFFFF) - 1
+            if index == len(symbols):
+                raise Declined
+            symbol = symbols[index]
+            size = symbol & 15
+            position += lengths[index] + size
+            if size == 0 and symbol != SIXTEEN_ZEROS:
+                break
+            seen += (symbol >> 4) + 1
+        return position
+
     def code(self, symbol: int) -> Bits:
         """Return a symbol's code. An optimised table has only the codes that its file needed."""
         index = self.symbols.find(symbol)
@@ -47,6 +72,15 @@ class HuffmanTable:
         code, length = self.code(size)
         digits = number if number >= 0 else number + (1 << size) - 1
         return code << size | digits, length + size
+
+
+def with_all_dc_codes(counts: bytes, symbols: bytes) -> tuple[bytes, bytes]:
+    """The code of all 1-bits is never dealt out, so longer ones fit in and leave the rest alone."""
+    missing = bytes(size for size in range(LARGEST_DC_SIZE + 1) if size not in symbols)
+    length = len(counts.rstrip(b"\0")) + len(missing).bit_length()
+    if not missing or length > LONGEST_CODE:
+        return counts, symbols
+    return counts[: length - 1] + bytes([len(missing)]) + counts[length:], symbols + missing
 
 
 def read_number(digits: int, size: int) -> int:

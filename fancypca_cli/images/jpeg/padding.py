@@ -7,11 +7,15 @@ code, or with its 63rd AC coefficient. The true ending is always on the list, an
 alone.
 """
 
-from .huffman import LONGEST_CODE, Declined, HuffmanTable
+from .huffman import (
+    AC_COEFFICIENTS,
+    END_OF_BLOCK,
+    LONGEST_CODE,
+    SIXTEEN_ZEROS,
+    Declined,
+    HuffmanTable,
+)
 
-END_OF_BLOCK = 0x00
-SIXTEEN_ZEROS = 0xF0
-AC_COEFFICIENTS = 63
 _LONGEST_SYMBOL = LONGEST_CODE + 10
 LONGEST_BLOCK_BYTES = 64 * (LONGEST_CODE + 11) // 8
 

@@ -1,6 +1,7 @@
 """The segments at the start of a JPEG, and those that a copy gets in place of its metadata."""
 
 import re
+import struct
 from collections.abc import Iterator, Sequence
 
 from ..metadata import EXIF_PREFIX, Metadata, allowed_exif, allowed_xmp, iptc_credits
@@ -57,6 +58,13 @@ def jfif_segment(segments: Sequence[Segment]) -> bytes:
     return b""
 
 
+def new_jfif_segment(dpi: Sequence[float] | None) -> bytes:
+    density = [round(dots) for dots in dpi or (0, 0)]
+    if not all(0 < dots <= 0xFFFF for dots in density):
+        return segment(APP0, _JFIF + b"\1\1\0\0\1\0\1\0\0")  # square pixels of no stated size
+    return segment(APP0, _JFIF + b"\1\1\1" + struct.pack(">HH2x", *density))
+
+
 def adobe_transform(segments: Sequence[Segment]) -> int | None:
     """Adobe's segment names the colour transform, and only 1 is YCbCr."""
     return next((adobe[11] for adobe in _payloads(segments, APP14, _ADOBE) if adobe[11:]), None)
@@ -68,8 +76,9 @@ def adobe_segment(segments: Sequence[Segment]) -> bytes:
     return segment(APP14, _ADOBE + b"\0\x64\0\0\0\0" + bytes([transform]))
 
 
-def metadata_segments(metadata: Metadata) -> bytes:
-    parts = []
+def opening(jfif: bytes, metadata: Metadata) -> bytes:
+    """What a copy holds before its tables."""
+    parts = [START_OF_IMAGE, jfif]
     if metadata.exif:
         parts.append(segment(APP1, metadata.exif))
     if metadata.xmp:

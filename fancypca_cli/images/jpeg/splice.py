@@ -16,10 +16,11 @@ it. Nothing in it is decoded, so nothing is lost. Two rules of the format get in
 0xFF is always followed by a 0x00, so that it cannot pass for a marker: that "stuffing" is taken
 out before the move and put back after it. And the last byte is padded with 1-bits: see `padding`.
 
-Restart markers and further scans begin the differences afresh, so such files are declined, as
-is anything else that is not fully understood.
+A restart marker begins the differences afresh, so each run between two of them is spliced on its
+own. Files with short runs or further scans are declined, as is anything not fully understood.
 """
 
+import re
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,7 +32,9 @@ from . import padding
 from .header import Component, read_header
 from .huffman import Bits, Declined, HuffmanTable, read_number
 
-END_OF_IMAGE = b"\xff\xd9"
+_END_OF_IMAGE, _FIRST_RESTART = 0xD9, 0xD0
+_SHORTEST_RUNS = 6000  # in bytes, on average; below this, encoding a master is quicker
+_MARKER, _STUFFING = re.compile(rb"\xff[^\x00]"), re.compile(rb"\xff\x00")
 _LONGEST_HEAD = 10 * padding.LONGEST_BLOCK_BYTES
 
 Chunks = list[bytes | memoryview]
@@ -48,47 +51,67 @@ class _Difference(NamedTuple):
 class Splicer:
     def __init__(self, data: bytes, opening: bytes) -> None:
         """`opening` is what each copy holds before its tables: the first marker, and metadata."""
-        self.header = read_header(data)
+        self.header, scan_start = read_header(data)
         self._start = opening + self.header.data
-        components = self.header.components
-        self._scan = _unstuffed_scan(data, self.header.scan_start)
-        if 8 * len(self._scan) < 2 * self.header.blocks:  # a block takes at least two bits
+        count, components = self.header.runs, self.header.components
+        if count > 1 and len(data) - scan_start < count * _SHORTEST_RUNS:
             raise Declined
-        self._head, self._tail_start = _read_head(self._scan, components)
-        self._ending = self._scan[-padding.LONGEST_BLOCK_BYTES - 1 :].tobytes()
-        self._tails: dict[int, bytes] = {}
-        last_table = components[-1].ac_table
-        if not (padding.padding_after_end_of_block(self._ending, last_table) or self._paddings):
+        markers = [_FIRST_RESTART + number % 8 for number in range(count - 1)] + [_END_OF_IMAGE]
+        scans = _unstuffed_runs(data, scan_start, markers)
+        if 8 * sum(map(len, scans)) < 2 * self.header.blocks:  # a block takes at least two bits
             raise Declined
+        self._runs = [_Run(*pair, components) for pair in zip(scans, markers, strict=True)]
 
     def splice(self, shift: Triple) -> tuple[Chunks, Triple]:
         """Add a (Y, Cb, Cr) shift, in levels. Return the file and the shift that it took."""
+        steps, taken = [], [0.0, 0.0, 0.0]
+        for index, component in enumerate(self.header.components):
+            steps.append(round(8 * shift[index] / component.dc_quantiser))
+            taken[index] = steps[index] * component.dc_quantiser / 8
+        chunks: Chunks = [self._start]
+        for run in self._runs:
+            chunks += run.splice(steps)
+        if len(self._runs) > 1:
+            chunks = [b"".join(chunks)]  # or they might be too many for one write
+        return chunks, (taken[0], taken[1], taken[2])
+
+
+class _Run:
+    """The scan, or its part between two restart markers, and the marker that follows it."""
+
+    def __init__(self, scan: NDArray[np.uint8], marker: int, components: list[Component]) -> None:
+        self._scan, self._marker = scan, bytes([0xFF, marker])
+        self._head, self._tail_start = _read_head(scan, components)
+        self._ending = scan[-padding.LONGEST_BLOCK_BYTES - 1 :].tobytes()
+        self._last_table = components[-1].ac_table
+        self._tails: dict[int, bytes] = {}
+        self._after_code = padding.padding_after_end_of_block(self._ending, self._last_table)
+        if not (self._after_code or self._paddings):
+            raise Declined
+
+    def splice(self, steps: list[int]) -> tuple[bytes, bytes]:
         head = length = 0
-        taken = [0.0, 0.0, 0.0]
-        for index, (component, value, following) in enumerate(self._head):
-            steps = round(8 * shift[index] / component.dc_quantiser)
-            taken[index] = steps * component.dc_quantiser / 8
-            for bits, count in component.dc_table.write_number(value + steps), following:
+        for (component, value, following), step in zip(self._head, steps, strict=True):
+            for bits, count in component.dc_table.write_number(value + step), following:
                 head, length = head << count | bits, length + count
 
         # The bits left over after the head's whole bytes are the same in every copy.
         whole_bytes, move = divmod(length, 8)
         if move not in self._tails:
             self._tails[move] = self._moved_tail(move)
-        start = self._start + _stuffed((head >> move).to_bytes(whole_bytes))
-        return [start, self._tails[move]], (taken[0], taken[1], taken[2])
+        return _stuffed((head >> move).to_bytes(whole_bytes)), self._tails[move]
 
     def _moved_tail(self, move: int) -> bytes:
-        """The last `move` bits of the head, the tail, and the end of the file."""
+        """The last `move` bits of the head, the tail, and the marker."""
         if move == 0:
-            return _stuffed(self._scan[self._tail_start :].tobytes()) + END_OF_IMAGE
+            return _stuffed(self._scan[self._tail_start :].tobytes()) + self._marker
         scan = self._scan[self._tail_start - 1 :]
         moved = scan * np.uint8(1 << 8 - move)  # a left shift, which NumPy does faster this way
         moved[:-1] |= scan[1:] >> move
         moved[-1] |= 0xFF >> move
         if moved[-1] == 0xFF and self._ends_in_padding(move):
             moved = moved[:-1]  # decoders warn about a whole byte of padding
-        return _stuffed(moved.tobytes()) + END_OF_IMAGE
+        return _stuffed(moved.tobytes()) + self._marker
 
     def _ends_in_padding(self, bits: int) -> bool:
         verdicts = {length >= bits for length in self._paddings}
@@ -98,29 +121,24 @@ class Splicer:
 
     @cached_property
     def _paddings(self) -> set[int]:
-        table = self.header.components[-1].ac_table
-        after_code = padding.padding_after_end_of_block(self._ending, table)
-        return after_code | padding.padding_after_full_block(self._ending, table)
+        return self._after_code | padding.padding_after_full_block(self._ending, self._last_table)
 
 
 def _stuffed(data: bytes) -> bytes:
     return data.replace(b"\xff", b"\xff\x00")
 
 
-def _unstuffed_scan(data: bytes, start: int) -> NDArray[np.uint8]:
-    """The scan runs to the first marker, which must end the image: a cut-off file has none."""
-    stream = np.frombuffer(data, np.uint8)[start:]
-    after_ff = (stream[:-1] == 0xFF).nonzero()[0] + 1
-    markers = stream[after_ff].nonzero()[0]
-    if not len(markers):
-        raise Declined
-    end = after_ff[markers[0]] - 1
-    if not data.startswith(END_OF_IMAGE, start + end):
-        raise Declined
-    is_data = np.ones(end, bool)
-    is_data[after_ff[: markers[0]]] = False
-    scan: NDArray[np.uint8] = stream[:end][is_data]
-    return scan
+def _unstuffed_runs(data: bytes, start: int, markers: list[int]) -> list[NDArray[np.uint8]]:
+    """Each must end with its marker: a cut-off file lacks the last."""
+    runs = []
+    for marker in markers:
+        found = _MARKER.search(data, start)
+        if not found or found[0][1] != marker:
+            raise Declined
+        unstuffed = _STUFFING.sub(b"\xff", data[start : found.start()])
+        runs.append(np.frombuffer(unstuffed, np.uint8))
+        start = found.end()
+    return runs
 
 
 def _read_head(
@@ -155,24 +173,13 @@ class _BitReader:
         covering = int.from_bytes(self._data[start // 8 : (self.position + 7) // 8])
         return covering >> -self.position % 8 & (1 << length) - 1, length
 
-    def read_symbol(self, table: HuffmanTable) -> int:
-        byte, bit = divmod(self.position, 8)
-        symbol, length = table.read(int.from_bytes(self._data[byte : byte + 3]) >> 8 - bit & 0xFFFF)
-        self.position += length
-        return symbol
-
     def read_difference(self, table: HuffmanTable) -> int:
-        size = self.read_symbol(table)
-        self.position += size
+        byte, bit = divmod(self.position, 8)
+        size, length = table.read(int.from_bytes(self._data[byte : byte + 3]) >> 8 - bit & 0xFFFF)
+        self.position += length + size
         return read_number(*self.bits_since(self.position - size))
 
     def skip_ac(self, table: HuffmanTable) -> None:
-        """Each symbol gives a run of zeros and the size of the coefficient after it."""
-        seen = 0
-        while seen < padding.AC_COEFFICIENTS:
-            symbol = self.read_symbol(table)
-            zeros, size = divmod(symbol, 16)
-            if size == 0 and symbol != padding.SIXTEEN_ZEROS:
-                return
-            self.position += size
-            seen += zeros + 1
+        byte, bit = divmod(self.position, 8)
+        block = self._data[byte : byte + padding.LONGEST_BLOCK_BYTES]
+        self.position = 8 * byte + table.end_of_ac(block, bit)

@@ -16,17 +16,31 @@ _ALL_COEFFICIENTS = b"\x00\x3f\x00"
 _MARKER, _FIRST_RESTART = re.compile(rb"\xff[^\x00\xff]"), 0xD0
 
 
-def decode(encoded: EncodedImage, image: Any, colours: str, shrink: int = 1) -> Pixels | None:
+def decode(
+    encoded: EncodedImage, image: Any, colours: str, shrink: int = 1, *, smooth: bool = True
+) -> Pixels | None:
     """Return None for a kind of JPEG that only Pillow reads. `image` is its reading of the header.
 
-    `colours` is simplejpeg's name for the channels, and `shrink` is 1, 2, 4 or 8.
+    `colours` is simplejpeg's name for RGB's channels, and `shrink` is 1, 2, 4 or 8. Without
+    `smooth`, colour that is stored at half size is repeated and not interpolated.
     """
     if not image.quantization:
         return None  # lossless: it cannot be shrunk, and simplejpeg would overrun its buffer
+    if image.layers == 4:  # Pillow knows Adobe's inverted inks, so this is only the check
+        _decode_with(encoded, image, {"colorspace": "CMYK", **_size(image, 8)})
+        return None
+    options = {"colorspace": "GRAY" if image.layers == 1 else colours, "fastupsample": not smooth}
+    return _decode_with(encoded, image, options | _size(image, shrink))
+
+
+def _size(image: Any, shrink: int) -> dict[str, int]:
     width, height = (-(-side // shrink) for side in image.size)
-    options = {"colorspace": colours, "min_width": width, "min_height": height}
     if shrink == 1 or min(width, height) < 8:  # several factors would give a size that small
-        options = {"colorspace": colours}
+        return {}
+    return {"min_width": width, "min_height": height}
+
+
+def _decode_with(encoded: EncodedImage, image: Any, options: dict[str, Any]) -> Pixels | None:
     try:
         return _decode(encoded.data, options)
     except ValueError:
@@ -65,8 +79,3 @@ def _lacks_a_restart(data: bytes, scan: int) -> bool:
 def _decode(data: bytes, options: dict[str, Any]) -> Pixels:
     pixels: Pixels = simplejpeg.decode_jpeg(data, strict=True, **options)
     return pixels
-
-
-def check(encoded: EncodedImage, image: Any) -> None:
-    """Every code is read whatever the size, so the smallest and plainest picture will do."""
-    decode(encoded, image, "CMYK" if image.layers == 4 else "GRAY", shrink=8)
