@@ -286,10 +286,12 @@ def test_lossy_formats_are_close(copy_of, format):
     assert rms(read(copy) - shifted(read(data), shift).astype(int)) < 2.5
 
 
-@pytest.mark.parametrize("quality", [45, 70])
-def test_a_heic_copy_is_at_most_twice_its_source(copy_of, quality):
+@pytest.mark.parametrize(("quality", "small_pages"), [(45, 0), (70, 0), (50, 4)])
+def test_a_heic_copy_is_at_most_twice_its_source(copy_of, quality, small_pages):
     pytest.importorskip("pillow_heif").register_heif_opener()
-    data = encoded(photo(size=(900, 700)), "HEIF", quality=quality, enc_params={"preset": "fast"})
+    pages = {"save_all": True, "append_images": [as_image(photo(size=(64, 64)))] * small_pages}
+    options = {"quality": quality, "enc_params": {"preset": "fast"}}
+    data = encoded(photo(size=(900, 700)), "HEIF", **options, **pages)
     copy, shift = copy_of("a.heic", data)
     assert len(copy) <= 2 * len(data)
     assert rms(read(copy) - shifted(read(data), shift).astype(int)) < 2.5

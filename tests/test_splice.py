@@ -159,6 +159,14 @@ def test_routes(pixels, options, shift, route):
     assert np.abs(error.mean(axis=(0, 1))).max() < 0.9  # flat colour decodes to whole levels of Cb
 
 
+@pytest.mark.parametrize("origin", ["JPEG", "PNG"])
+@pytest.mark.parametrize(("colour", "level"), [((0, 0, 40), -15), ((255, 250, 225), 20)])
+def test_navy_and_cream_take_a_grey_shift_in_every_channel(colour, level, origin):
+    data = encoded(np.full((64, 64, 3), colour, np.uint8), origin, quality=95)
+    [(copy, _, _)] = copies_of(data, [(level,) * 3], format="jpeg")
+    assert np.abs(read(copy) - shifted(read(data), [level] * 3).astype(int)).max() <= 1
+
+
 def test_a_master_keeps_the_tables_and_the_subsampling(tmp_path):
     (tmp_path / "a.jpg").write_bytes(data := encoded(PIXELS, "JPEG", quality=60, subsampling=1))
     (tmp_path / "b.jpg").write_bytes(copies_of(data, [SMALL])[0][0])
@@ -167,16 +175,27 @@ def test_a_master_keeps_the_tables_and_the_subsampling(tmp_path):
         assert new.quantization == {n: [1, *table[1:]] for n, table in old.quantization.items()}
 
 
-@pytest.mark.parametrize("colours", ["corners of RGB", "hues", "any"])
-def test_a_card_of_saturated_squares_stays_sharp(colours):
-    rng = np.random.default_rng(0)
+def card(rng, colours, quality):
     squares = rng.integers(0, 256, (16, 16, 3), np.uint8)
     if colours == "corners of RGB":
         squares = 255 * (squares % 2)
     elif colours == "hues":
         squares[..., 1:] = 255
         squares = np.asarray(Image.frombytes("HSV", (16, 16), squares.tobytes()).convert("RGB"))
-    data = encoded(squares.repeat(8, axis=0).repeat(8, axis=1), "JPEG", quality=75)
+    return encoded(squares.repeat(8, axis=0).repeat(8, axis=1), "JPEG", quality=quality)
+
+
+@pytest.mark.parametrize("quality", [75, 95])
+def test_a_strong_shift_keeps_the_edges_of_a_card(quality):
+    data, shift = card(np.random.default_rng(0), "corners of RGB", quality), (60, 50, 45)
+    [(copy, _, _)] = copies_of(data, [shift])
+    assert rms(read(copy) - shifted(read(data), shift).astype(int)) <= 1.5
+
+
+@pytest.mark.parametrize("colours", ["corners of RGB", "hues", "any"])
+def test_a_card_of_saturated_squares_stays_sharp(colours):
+    rng = np.random.default_rng(0)
+    data = card(rng, colours, 75)
     shifts = [tuple(paper_shift(alpha)) for alpha in rng.normal(0, 0.1, (30, 3))]
     for shift, (copy, _, _) in zip(shifts, copies_of(data, shifts), strict=True):
         assert rms(read(copy) - np.clip(read(data) + np.array(shift), 0, 255)) <= 1.5

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 
 import numpy as np
+from PIL import ImageSequence
 
 from ...errors import BadFile
 from ...pca.shift import Pixels
@@ -18,7 +19,7 @@ except ImportError:
 
 pillow_heif.register_heif_opener()
 
-_QUALITIES = range(HIGH_QUALITY - 60, HIGH_QUALITY + 1, 2)
+_QUALITIES = range(35, HIGH_QUALITY + 1, 2)
 _GROWTH = 1.7  # of a copy over its source; the estimate from a part may be a little low
 _PATCH, _PATCHES_A_SIDE = 64, 8
 
@@ -53,10 +54,11 @@ def _encode(frames: list[Frame], metadata: Metadata, quality: int, source: Image
 
 
 def _highest_quality_that_fits(source: ImageFormat) -> int:
-    """A file does not state its quality, so some are tried on a part of its picture."""
-    pixels = source.current_pixels()
-    part = _patches(pixels)
-    allowed = _GROWTH * len(source.data) * part.size / pixels.size / source.image.n_frames
+    """A file does not state its quality, so some are tried on a part of its largest picture."""
+    areas = [page.width * page.height for page in ImageSequence.Iterator(source.image)]
+    source.image.seek(areas.index(max(areas)))
+    part = _patches(source.current_pixels())
+    allowed = _GROWTH * len(source.data) * part.shape[0] * part.shape[1] / sum(areas)
 
     def size_at(quality: int) -> int:
         return len(_encode([Frame(part)], Metadata(), quality, source))

@@ -15,7 +15,7 @@ from ...pca.draws import Triple
 from ...pca.shift import Pixels, brightness, with_colour
 
 _VISIBLE_ERROR = 1.5  # root mean square, in levels
-_SMALL_BRIGHTNESS = 24  # up to here, only pixels close to white or black get past them
+_SMALL_BRIGHTNESS = 10  # over 99% of the default's draws; on flat navy blue, an error of up to 5
 _SMALL_COLOUR = 3.5  # in one channel; on pure white or black, that is an error of about 2
 _USUAL_BRIGHTNESS = 4
 _PIXELS_COUNTED = 1000
@@ -25,7 +25,7 @@ _HIDDEN = 1.5  # a saturated pixel's squared error per level of the shift, as me
 
 
 def is_small(shift: Triple) -> bool:
-    """Such a shift is close enough on any photo, so no pixel has to be seen."""
+    """Such a shift is spliced unseen, since looking costs most of a decode."""
     luma = brightness(shift)
     if abs(luma) <= _VISIBLE_ERROR:
         return True
@@ -47,22 +47,27 @@ class Sample:
         luma = np.asarray(brightness(wanted))
         lost = luma - luma.clip(0, 255)
         errors = (wanted - lost).clip(0, 255) - wanted.clip(0, 255)
-        return self._is_visible(errors, brightness(shift))
+        return _mean_square(errors) + self._hidden(brightness(shift)) > _VISIBLE_ERROR**2
 
-    def differs_visibly(self, other: "Sample") -> bool:
-        """Once the other is given a usual shift."""
-        return self._is_visible(other._planes - self._planes, _USUAL_BRIGHTNESS)
+    def differs_visibly(self, master: "Sample") -> bool:
+        """Would a splice of the master, by a usual shift, be visibly wrong for this picture?"""
+        errors = master._planes - self._planes
+        return _mean_square(errors) + self._hidden(_USUAL_BRIGHTNESS) > _VISIBLE_ERROR**2
 
     @property
     def has_many_saturated(self) -> bool:
         return self._saturated_share > _MANY_SATURATED
 
-    def _is_visible(self, errors: Pixels, luma: float) -> bool:
-        hidden = _HIDDEN * self._saturated_share * abs(luma)
-        return bool(np.vdot(errors, errors) / errors.size + hidden > _VISIBLE_ERROR**2)
+    def _hidden(self, luma: float) -> float:
+        """The mean square of what saturated colours hide of a shift."""
+        return _HIDDEN * self._saturated_share * abs(luma)
 
     @cached_property
     def _saturated_share(self) -> float:
         low, high = self._planes.min(axis=0), self._planes.max(axis=0)
         saturated = ((low == 0) | (high == 255)) & (high - low > _COLOURFUL)
         return int(np.count_nonzero(saturated)) / len(saturated)
+
+
+def _mean_square(errors: Pixels) -> float:
+    return float(np.vdot(errors, errors)) / errors.size

@@ -71,7 +71,7 @@ def _header_of(coding: tuple[segments.Segment, ...]) -> Header | None:
             else:
                 _take_tables(tables, marker, payload)
                 written.append((marker, payload))
-        return Header(segments.coding_segments([*written, scan]), *_layout(tables, scan[1]))
+        return _header(segments.coding_segments([*written, scan]), tables, scan[1])
     except (Declined, LookupError, ValueError, struct.error):
         return None
 
@@ -107,7 +107,7 @@ def _take_huffman_tables(tables: _Tables, payload: bytes) -> bytes:
     return rewritten
 
 
-def _layout(tables: _Tables, scan: bytes) -> tuple[int, int, int, list[Component]]:
+def _header(data: bytes, tables: _Tables, scan: bytes) -> Header:
     precision, height, width, count = struct.unpack_from(">BHHB", tables.frame)
     names, samplings, quantisers = tables.frame[6::3], tables.frame[7::3], tables.frame[8::3]
     factors = [divmod(sampling, 16) for sampling in samplings]
@@ -139,4 +139,4 @@ def _layout(tables: _Tables, scan: bytes) -> tuple[int, int, int, list[Component
         raise Declined
     groups = math.ceil(width / (8 * across)) * math.ceil(height / (8 * down))
     runs = math.ceil(groups / (tables.restart_interval or groups))
-    return width * height, groups * per_group, runs, components
+    return Header(data, width * height, groups * per_group, runs, components)

@@ -44,10 +44,8 @@ class JpegOriginal:
         return Splicer(master, encoding.opening)
 
     def for_shifting(self) -> tuple[Pixels, Encoding]:
-        """Clipped pixels no longer round back, so tables too coarse to splice will not do."""
-        encoding = self._encoding
-        if not (self.splicer or self._wanted.quality):
-            encoding = encoding.finer()
+        """Clipped pixels no longer round back to the source's coefficients."""
+        encoding = self._encoding if self._wanted.quality else self._encoding.finer()
         return self._pixels_for(encoding), encoding
 
     @cached_property
