@@ -27,6 +27,11 @@ ABOUT_LABELS = {
 ABOUT_PHOTOS = {
     "a split": {"setid.mat": b"MATLAB\0"},
     "a split by ids": {"folds.json": {"train": [0, 1], "val": [2, 3]}},
+    "a split by row numbers": {
+        "whole_list.txt": "".join(f"{n + 11} shot{n}.jpg\n" for n in range(4)),
+        "train_test_split.txt": "".join(f"{n + 11} {n % 2}\n" for n in range(4)),
+    },
+    "a list of row numbers": {"test.txt": "11\n13\n"},
     "a code": {"partition.txt": "".join(f"shot{n}.jpg {n // 2}\n" for n in range(4))},
     "a word": {"x.csv": "file,split\nshot0.jpg,train\nshot1.jpg,tst"},
     "masks": {f"masks/q{n}z9.png": regions(n) for n in range(4)},

@@ -249,3 +249,10 @@ def test_a_scene_is_held_out_whole(source, out):
     scenes(source, "a/{}.png", "b/{}.png", lambda pixels: pixels // 2)
     build(source, {"test.txt": "a/3.png"})
     assert shifted_sources(source, out) == {f"{f}/{n}.png" for f in "ab" for n in range(3)}
+
+
+def test_the_places_in_a_google_photos_export_stay_behind(source, out):
+    stems = ["IMG_1", "IMG_2", "IMG_3"]
+    places = {f"{stem}.jpg.json": {"title": stem, "geoData": {"latitude": 1.5}} for stem in stems}
+    go(build(source, *(f"{stem}.jpg" for stem in stems), places), out)
+    assert names(out) == {f"{stem}_pca1.jpg" for stem in stems}

@@ -256,3 +256,12 @@ def test_splits_that_are_links(source, out):
     (source / "train").symlink_to("all/x")
     (source / "val").symlink_to("all/y")
     assert shifted_sources(source, out) == {"all/x/a.jpg"}
+
+
+def test_a_name_that_is_repeated_with_another_machines_folder_follows_too(source, out):
+    files = [photo.removeprefix("images/") for photo in PHOTOS]
+    tasks = [{"file_upload": file, "data": {"image": f"/upload/1/{file}"}} for file in files]
+    copies = json.loads(rewritten(source, out, "export.json", json.dumps(tasks)))
+    assert len(copies) == 6
+    for task in copies:
+        assert (out / task["data"]["image"]).samefile(out / "images" / task["file_upload"])

@@ -157,3 +157,12 @@ def test_the_summary_says_what_out_lacks_and_still_has(photos, out, tmp_path):
         photos, tmp_path / "split", "--val-fraction", 0.5, "--keep-originals"
     ).stderr
     assert not re.search("Nothing is held out|no originals|remain", split)
+
+
+@pytest.mark.parametrize("form", ["shot{n}_pca{k}.jpg", "shot{n}_jpg.rf.{k:032x}.jpg"])
+def test_earlier_copies_of_one_photo_stay_on_one_side(source, out, form):
+    build(source, {form.format(n=n, k=k): JPEG for n in range(20) for k in (1, 2, 3)})
+    go(source, out, val_fraction=0.3)
+    train, val = ({name.split("_")[0] for name in names(out / side)} for side in ("train", "val"))
+    assert train.isdisjoint(val)
+    assert len(train | val) == 20 > len(val) > 0

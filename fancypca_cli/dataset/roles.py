@@ -139,6 +139,8 @@ class _Roles:
         generic = set(filter(_says_only_what_it_is, paths))
         unpaired, left = [], [*strays, *generic]
         for series in _series_of(paths - strays - generic):
+            if Stray(series.paths[0], finder).is_a_companion():
+                continue
             if not self._link(pairing.labels(series)):
                 unpaired.append(series)
             elif series.start or series.ending:

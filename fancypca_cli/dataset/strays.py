@@ -72,6 +72,10 @@ class Stray:
             return True
         return self._suffix not in STRAY_SUFFIXES and not is_a_note(self.path)
 
+    def is_a_companion(self) -> bool:
+        """Google Photos exports one beside each photo, with the place where it was taken."""
+        return self._suffix == ".json" and b'"geoData"' in self._start[:2000]
+
     def is_a_document(self) -> bool:
         """A README, a licence, or a map from the numbers of classes to their names."""
         stem = self._stem

@@ -1,5 +1,6 @@
 """--val-fraction: hold out whole samples before anything is augmented."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -9,6 +10,8 @@ from .dataset import Dataset
 from .links import groups_of
 from .paths import folder_of, join, name_of, shared_depth, upwards
 from .words import TRAIN, splits_of_path
+
+_MARK_OF_A_COPY = re.compile(r"(_pca\d+|\.rf\.[0-9a-f]{32})(?=[^/]*$)")  # ours, and Roboflow's
 
 
 def classes_of(photos: list[str]) -> dict[str, list[str]]:
@@ -35,11 +38,18 @@ def hold_out_a_fraction(dataset: Dataset, fraction: float) -> None:
         return
     _check_no_folder_says_train(dataset)
     together = [*dataset.draws.items()]
+    together += _variants(dataset.photos)
     together += [pair for index in dataset.indexes for pair in index.together]
     together += [(photos[0], other) for photos in dataset.labels.values() for other in photos[1:]]
     dataset.held_out = dict.fromkeys(_choose(dataset.photos, together, fraction), "--val-fraction")
     dataset.photos = [photo for photo in dataset.photos if photo not in dataset.held_out]
     _add_a_yolo_yaml(dataset)
+
+
+def _variants(photos: list[str]) -> list[tuple[str, str]]:
+    """Pair each photo that was augmented before with the name of its original."""
+    marked = (photo for photo in photos if _MARK_OF_A_COPY.search(photo))
+    return [(_MARK_OF_A_COPY.sub("", photo), photo) for photo in marked]
 
 
 def _check_no_folder_says_train(dataset: Dataset) -> None:

@@ -16,6 +16,7 @@ from ..series import is_most, spread
 from ..twins import Twin, difference_in_a_row
 from ..words import (
     BINARY_DATA_SUFFIXES,
+    PHOTOS,
     PICTURE_SUFFIX,
     SPLITTING,
     STRAY_SUFFIXES,
@@ -23,6 +24,7 @@ from ..words import (
     are_in_other_splits,
     has_word,
     is_a_note,
+    role_of,
     splits_of_path,
 )
 from .base import Index, Outputs, Reference
@@ -233,6 +235,9 @@ def _find_files(table: Table, names: dict[Column, dict[Name, None]], finder: Fin
 
     pictures = [name for column in table.columns.pictures for name in names[column]]
     table.references = finder.find(pictures, table.path, from_the_table)
+    for column in table.columns.pictures:
+        if _repeats_names_with_a_folder(table, column, names[column]):
+            table.references |= finder.find(names[column], table.path, from_the_table)
     for column in table.columns.labels:
         for name in names[column]:
             if label := finder.label_named(name.text, table.path):
@@ -243,13 +248,23 @@ def _find_files(table: Table, names: dict[Column, dict[Name, None]], finder: Fin
     marks = {character for name in found for character in name if not character.isalnum()}
     all_have_digits = all(any(map(str.isdigit, name)) for name in found)
     all_have_suffixes = all(map(has_picture_suffix, found))
+    some_are_numbers = any(map(is_a_number, found))  # or else numbers are keys to another table
     for name in pictures:
         if name in table.references or name.text.lower() in ("total", "sum", "mean"):
             continue
         is_alike = all(character.isalnum() or character in marks for character in name.text)
         is_alike &= any(map(str.isdigit, name.text)) or not all_have_digits
+        is_alike &= some_are_numbers or not is_a_number(name.text)
         if has_picture_suffix(name.text) or (is_alike and not all_have_suffixes):
             table.missing.add(name)
+
+
+def _repeats_names_with_a_folder(table: Table, column: Column, names: Iterable[Name]) -> bool:
+    """Such as `/upload/1/a.jpg` under `image`, beside the `a.jpg` that was found."""
+    title = table.columns.titles.get(column, "")
+    if role_of(title) is not PHOTOS or any(name in table.references for name in names):
+        return False
+    return any(name._replace(text=name_of(name.text)) in table.references for name in names)
 
 
 def _tell_masks_from_photos(table: Table, text: str, finder: Finder) -> None:
