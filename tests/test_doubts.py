@@ -27,10 +27,6 @@ ABOUT_LABELS = {
 ABOUT_PHOTOS = {
     "a split": {"setid.mat": b"MATLAB\0"},
     "a split by ids": {"folds.json": {"train": [0, 1], "val": [2, 3]}},
-    "a split by row numbers": {
-        "whole_list.txt": "".join(f"{n + 11} shot{n}.jpg\n" for n in range(4)),
-        "train_test_split.txt": "".join(f"{n + 11} {n % 2}\n" for n in range(4)),
-    },
     "a list of row numbers": {"test.txt": "11\n13\n"},
     "a code": {"partition.txt": "".join(f"shot{n}.jpg {n // 2}\n" for n in range(4))},
     "a word": {"x.csv": "file,split\nshot0.jpg,train\nshot1.jpg,tst"},
@@ -146,3 +142,14 @@ def test_class_maps_are_carried(source, out):
     }
     go(build(source, "1.jpg", "2.jpg", "examples/cat.jpg", "examples/dog.jpg", maps), out)
     assert all(tree(out)[name] == tree(source)[name] for name in maps)
+
+
+def test_a_split_that_is_keyed_by_the_rows_of_another_table_is_a_doubt(source, out):
+    tables = {
+        "images.txt": "".join(f"{n + 11} shot{n}.jpg\n" for n in range(4)),
+        "train_test_split.txt": "".join(f"{n + 11} {n % 2}\n" for n in range(4)),
+    }
+    stderr = run_augment(build(source, *PHOTOS, tables), out, code=2).stderr
+    assert offered(stderr) == ["--exclude", "train_test_split.txt"]
+    with pytest.raises(FancyPCAError, match="like a split"):
+        fit(source)

@@ -65,7 +65,7 @@ class Tasks(NamedTuple):
     def inspect(self, item: Item) -> Findings:
         files, found = self._files(*item), Findings()
         job, known = files.job, files.known
-        entries = {name: self.out.look(name) for name in [*job.outputs, *known]}
+        entries = {name: self.out.look(name) for name in {*job.outputs, *known}}
         present = [name for name in known if entries[name].kind is not Entry.NOTHING]
         found.has_files, found.has_vanished = bool(present), len(present) < len(known)
 
