@@ -34,6 +34,7 @@ from .huffman import Bits, Declined, HuffmanTable, read_number
 
 _END_OF_IMAGE, _FIRST_RESTART = 0xD9, 0xD0
 _SHORTEST_RUNS = 6000  # in bytes, on average; below this, encoding a master is quicker
+_MOST_CHUNKS = 1024  # that one system call can write
 _MARKER, _STUFFING = re.compile(rb"\xff[^\x00]"), re.compile(rb"\xff\x00")
 _LONGEST_HEAD = 10 * padding.LONGEST_BLOCK_BYTES
 
@@ -71,8 +72,8 @@ class Splicer:
         chunks: Chunks = [self._start]
         for run in self._runs:
             chunks += run.splice(steps)
-        if len(self._runs) > 1:
-            chunks = [b"".join(chunks)]  # or they might be too many for one write
+        if len(chunks) > _MOST_CHUNKS:
+            chunks = [b"".join(chunks)]
         return chunks, (taken[0], taken[1], taken[2])
 
 
