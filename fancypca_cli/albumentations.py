@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from .errors import needs_package
 from .images.in_memory import shift_array
 from .jobs.statistics import StatsSource, stats_of_a_set
-from .options import PAPER_SCALE, check_range, check_strength
+from .options import PAPER_SCALE, check_strength
 from .pca.draws import Triple
 from .pca.shift import Basis
 from .pca.stats import Stats
@@ -40,8 +40,7 @@ class FancyPCA(ImageOnlyTransform):
         bgr: bool = False,
         p: float = 1.0,
     ) -> None:
-        check_strength(method, alpha_scale)
-        check_range("p", p, 0, 1)
+        check_strength(method, alpha_scale, p)
         super().__init__(p=float(p))
         if isinstance(stats, dict):
             stats = Stats(stats["eigenvalues"], stats["eigenvectors"])

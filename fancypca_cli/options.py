@@ -30,10 +30,11 @@ def check_range(option: str, value: float | None, low: float, high: float = math
         raise FancyPCAError(f"{option} must be {allowed}, not {value}")
 
 
-def check_strength(method: str, alpha_scale: float) -> None:
+def check_strength(method: str, alpha_scale: float, p: float = 1) -> None:
     check_range("--alpha-scale", alpha_scale, 0, 10_000)
     if method not in METHODS:
         raise FancyPCAError(f"--method must be one of {', '.join(METHODS)}, not {method!r}")
+    check_range("p", p, 0, 1)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from PIL import Image
 from .errors import needs_package
 from .images.in_memory import shift_image
 from .jobs.statistics import StatsSource, stats_of_a_set
-from .options import PAPER_SCALE, check_range, check_strength
+from .options import PAPER_SCALE, check_strength
 from .pca.draws import Triple
 from .pca.shift import NO_SHIFT, Basis, channel_steps, saturation
 from .pca.stats import check_float_range
@@ -47,8 +47,7 @@ class FancyPCA(v2.Transform):
         *,
         p: float = 1.0,
     ) -> None:
-        check_strength(method, alpha_scale)
-        check_range("p", p, 0, 1)
+        check_strength(method, alpha_scale, p)
         super().__init__()
         self.alpha_scale, self.p, self._method = alpha_scale, p, method
         self._basis = Basis(stats_of_a_set(stats), method)

@@ -11,7 +11,7 @@ from PIL import Image
 
 from .images.in_memory import check_array, shift_array, shift_image
 from .jobs.statistics import StatsSource, stats_of_a_set
-from .options import PAPER_SCALE, check_range, check_strength
+from .options import PAPER_SCALE, check_strength
 from .pca.draws import ENTROPY_BYTES, Triple, digest, draw_alpha, draw_chance
 from .pca.shift import NO_SHIFT, Basis
 
@@ -42,8 +42,7 @@ class FancyPCA:
         p: float = 1.0,
         bgr: bool = False,
     ) -> None:
-        check_strength(method, alpha_scale)
-        check_range("p", p, 0, 1)
+        check_strength(method, alpha_scale, p)
         self._basis = Basis(stats_of_a_set(stats), method)
         self._alpha_scale, self._method, self._seed = alpha_scale, method, operator.index(seed)
         self._p, self._bgr = p, bgr

@@ -99,6 +99,11 @@ def _keep_no_data_apart(shifted: Pixels, source: Pixels, no_data: int) -> None:
     new[old == no_data] = no_data
 
 
+def is_plain_image(image: Image.Image) -> bool:
+    """Its colours can be counted as they stand."""
+    return image.mode in ("L", "RGB") and "transparency" not in image.info
+
+
 def to_pixels(image: Image.Image) -> Pixels:
     return np.asarray(image).reshape(image.height, image.width, len(image.getbands()))
 

@@ -16,7 +16,7 @@ from ..dataset.source import Source
 from ..errors import BadFile, Failure, FancyPCAError, NoUsableImage
 from ..files import StrPath
 from ..images.in_memory import check_array, frame_of_array, pixels_of_image
-from ..images.picture import Frame
+from ..images.picture import Frame, is_plain_image
 from ..images.sample import moments_of_file, moments_of_picture
 from ..options import FitOptions
 from ..pca.draws import digest
@@ -170,8 +170,8 @@ def _moments_of(source: Source, size: int, image: Encoded | Decoded) -> Moments:
         limits = source.as_image(b"")
         limits.check_pixels(image.width * image.height)
         with limits.decoding():  # it may not have been loaded yet
-            is_plain = image.mode in ("RGB", "L") and "transparency" not in image.info
-            return moments_of_picture(image if is_plain else Frame(pixels_of_image(image)), size)
+            picture = image if is_plain_image(image) else Frame(pixels_of_image(image))
+            return moments_of_picture(picture, size)
     if isinstance(image, bytes):
         return moments_of_file(source.as_image(image), size)
     path = os.path.join(source.root, image)

@@ -14,7 +14,7 @@ from ...pca.shift import Pixels
 from ..decode import stored_pixels
 from ..metadata import Metadata
 from ..opening import EncodedImage
-from ..picture import UNSUPPORTED_SAMPLES, Copy, Frame, to_image
+from ..picture import UNSUPPORTED_SAMPLES, Copy, Frame, is_plain_image, to_image
 
 FRAME_LIMIT = 10_000
 HIGH_QUALITY = 95
@@ -117,8 +117,7 @@ class ImageFormat(ABC):
         `shrink` gives the largest factor that is allowed, from the length of the shorter side.
         """
         image, declared = self.image, self.declared()
-        is_plain = image.mode in ("L", "RGB") and "transparency" not in image.info
-        if is_plain and declared.bits <= 8 and declared.bands <= len(image.mode):
+        if is_plain_image(image) and declared.bits <= 8 and declared.bands <= len(image.mode):
             return image, 1
         return next(self.frames()), 1
 

@@ -41,18 +41,14 @@ class HuffmanTable:
 
         Each symbol gives a run of zeros and the size of the coefficient after it.
         """
-        starts, symbols, lengths = self._starts, self.symbols, self._lengths
         bits, last = int.from_bytes(data) << LONGEST_CODE, 8 * len(data)
         position, seen = start, 0
         while seen < AC_COEFFICIENTS:
             if position > last:
                 raise Declined
-            index = bisect_right(starts, bits >> last - position & 0xFFFF) - 1
-            if index == len(symbols):
-                raise Declined
-            symbol = symbols[index]
+            symbol, length = self.read(bits >> last - position & 0xFFFF)
             size = symbol & 15
-            position += lengths[index] + size
+            position += length + size
             if size == 0 and symbol != SIXTEEN_ZEROS:
                 break
             seen += (symbol >> 4) + 1

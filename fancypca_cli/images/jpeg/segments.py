@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from ..metadata import EXIF_PREFIX, Metadata, allowed_exif, allowed_xmp, iptc_credits
 
 START_OF_IMAGE = b"\xff\xd8"
-START_OF_SCAN = 0xDA
+FIRST_RESTART, END_OF_IMAGE, START_OF_SCAN = 0xD0, 0xD9, 0xDA
 APP0, APP1, APP2, APP13, APP14, COMMENT = 0xE0, 0xE1, 0xE2, 0xED, 0xEE, 0xFE
 METADATA_MARKERS = frozenset([*range(APP0, APP0 + 16), COMMENT])
 

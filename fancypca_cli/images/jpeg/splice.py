@@ -31,10 +31,9 @@ from ...pca.draws import Triple
 from . import padding
 from .header import Component, read_header
 from .huffman import Bits, Declined, HuffmanTable, read_number
+from .segments import END_OF_IMAGE, FIRST_RESTART
 
-_END_OF_IMAGE, _FIRST_RESTART = 0xD9, 0xD0
 _SHORTEST_RUNS = 6000  # in bytes, on average; below this, encoding a master is quicker
-_MOST_CHUNKS = 1024  # that one system call can write
 _MARKER, _STUFFING = re.compile(rb"\xff[^\x00]"), re.compile(rb"\xff\x00")
 _LONGEST_HEAD = 10 * padding.LONGEST_BLOCK_BYTES
 
@@ -57,7 +56,7 @@ class Splicer:
         count, components = self.header.runs, self.header.components
         if count > 1 and len(data) - scan_start < count * _SHORTEST_RUNS:
             raise Declined
-        markers = [_FIRST_RESTART + number % 8 for number in range(count - 1)] + [_END_OF_IMAGE]
+        markers = [FIRST_RESTART + number % 8 for number in range(count - 1)] + [END_OF_IMAGE]
         scans = _unstuffed_runs(data, scan_start, markers)
         if 8 * sum(map(len, scans)) < 2 * self.header.blocks:  # a block takes at least two bits
             raise Declined
@@ -72,8 +71,6 @@ class Splicer:
         chunks: Chunks = [self._start]
         for run in self._runs:
             chunks += run.splice(steps)
-        if len(chunks) > _MOST_CHUNKS:
-            chunks = [b"".join(chunks)]
         return chunks, (taken[0], taken[1], taken[2])
 
 

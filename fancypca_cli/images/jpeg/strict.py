@@ -13,7 +13,7 @@ from . import segments
 _DAMAGE = ("premature end", "bad huffman code", "bad arithmetic code", "instead of rst")
 _NOT_ITS_KIND = ("subsampling level", "Unsupported", "not implemented", "memory")
 _ALL_COEFFICIENTS = b"\x00\x3f\x00"
-_MARKER, _FIRST_RESTART = re.compile(rb"\xff[^\x00\xff]"), 0xD0
+_MARKER = re.compile(rb"\xff[^\x00\xff]")
 
 
 def decode(
@@ -68,7 +68,7 @@ def _decode_with(encoded: EncodedImage, image: Any, options: dict[str, Any]) -> 
 def _lacks_a_restart(data: bytes, scan: int) -> bool:
     """Restart markers count from 0 to 7 and round again, up to the next other marker."""
     for count, marker in enumerate(_MARKER.finditer(data, scan)):
-        number = marker[0][1] - _FIRST_RESTART
+        number = marker[0][1] - segments.FIRST_RESTART
         if number not in range(8):
             break
         if number != count % 8:
