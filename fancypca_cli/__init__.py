@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .pca.stats import Stats
     from .transforms.plain import FancyPCA
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["FancyPCA", "FancyPCAError", "FilesFailed", "Stats", "augment", "fit"]
 
 # Loaded on first use, so that `fancypca --help` does not wait for NumPy.
