@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-lowest lint bench study consumers
+.PHONY: demo test test-all test-lowest lint bench study consumers
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/has-demo
@@ -12,13 +12,17 @@ demo: $(VENV)/has-demo
 	$(BIN)/fancypca preview demo/photos -s demo/stats.json -o demo/preview.png
 
 test: $(VENV)/has-test
+	$(BIN)/pytest -n auto -m "not slow" $(ARGS)
+
+test-all: $(VENV)/has-test
 	$(BIN)/pytest -n auto $(ARGS)
 
-# The same tests, with the oldest dependencies that pyproject.toml allows.
+# The quick tests and those of formats, with the oldest dependencies that pyproject.toml allows.
 test-lowest:
 	$(PYTHON) -m venv $(VENV)-lowest
 	$(PYTHON) .ci/lowest.py > $(VENV)-lowest/pins.txt
 	PIP_CONSTRAINT=$(VENV)-lowest/pins.txt $(MAKE) test VENV=$(VENV)-lowest
+	$(VENV)-lowest/bin/pytest -n auto tests/images/test_corpus.py -k true_copy
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tarfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import NormalDist
@@ -21,6 +21,7 @@ import pytest
 from PIL import Image
 
 from fancypca_cli import augment
+from fancypca_cli.cli.main import exit_code_of
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "fancypca_cli"]
@@ -33,10 +34,14 @@ EIGENVECTORS = np.array(
 RAMP = np.tile(np.arange(256, dtype=np.uint8), (256, 1))
 
 CORPUS = Path(os.environ.get("FANCYPCA_CORPUS", "absent")).resolve()
-needs_corpus = pytest.mark.skipif(not CORPUS.is_dir(), reason="FANCYPCA_CORPUS is not set")
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's own interfaces")
 IS_WINDOWS = sys.platform == "win32"
 needs_posix = pytest.mark.skipif(IS_WINDOWS, reason="needs POSIX names, links, modes or signals")
+
+
+def needs_corpus(test):
+    absent = pytest.mark.skipif(not CORPUS.is_dir(), reason="FANCYPCA_CORPUS is not set")
+    return pytest.mark.slow(absent(test))
 
 
 def skip_without(package):
@@ -45,12 +50,21 @@ def skip_without(package):
         pytest.skip(f"{package} is not installed")
 
 
-def run(*arguments, code=0, **options):
-    """Run the command, and check its exit code."""
-    options = {"encoding": "utf-8", "errors": "replace", "timeout": 300} | options
-    done = subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, **options)
+def run(*arguments, code=0, cwd=".", **options):
+    """Run the command, and check its exit code. Options for `subprocess` give a real process."""
+    arguments = list(map(str, arguments))
+    if options:
+        options = {"encoding": "utf-8", "errors": "replace", "timeout": 300} | options
+        done = subprocess.run([*COMMAND, *arguments], capture_output=True, cwd=cwd, **options)
+    else:
+        stdout, stderr = io.StringIO(), io.StringIO()
+        with chdir(cwd), redirect_stdout(stdout), redirect_stderr(stderr):
+            returned = exit_code_of(arguments)
+        done = subprocess.CompletedProcess(
+            arguments, returned, stdout.getvalue(), stderr.getvalue()
+        )
     assert "Traceback" not in done.stderr, done.stderr
-    assert done.returncode == code, done.stderr
+    assert code in (done.returncode, None), done.stderr
     return done
 
 

@@ -11,6 +11,8 @@ from helpers import MANIFEST, ROOT, build, names, photo, rows, save, skip_withou
 
 from fancypca_cli import fit
 
+pytestmark = pytest.mark.slow
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 PATH = f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}"
 

@@ -49,34 +49,35 @@ def main() -> NoReturn:
     gc.set_threshold(100_000)  # imports and indexes make many objects, and almost no cycles
     for number in STOP_SIGNALS:
         signal.signal(number, _stop)
+    sys.exit(exit_code_of(sys.argv[1:]))
+
+
+def exit_code_of(arguments: list[str]) -> int:
+    """Run one command. Unlike `main`, this leaves the process as it is."""
     try:
-        # click would expand `--exclude *.png` on Windows, even in quotes.
-        code = fancypca.main(prog_name="fancypca", standalone_mode=False, windows_expand_args=False)
+        # Given its arguments, click leaves `--exclude *.png` unexpanded on Windows too.
+        code: int = fancypca.main(arguments, prog_name="fancypca", standalone_mode=False)
+        return code
     except click.exceptions.NoArgsIsHelpError as error:
         for line in error.format_message().splitlines():
             say(line)
-        code = COULD_NOT_GO_ON
     except click.ClickException as error:
         message = error.format_message()
         if context := getattr(error, "ctx", None):
             message += f" See `{context.command_path} --help`."
         say(f"error: {message}")
-        code = COULD_NOT_GO_ON
     except InDoubt as error:
         for line in [f"error: {error.lines[0]}", *error.lines[1:]]:
             say(line)
-        code = COULD_NOT_GO_ON
     except FancyPCAError as error:
         say_failures(error.failures)
         say(f"error: {error}")
-        code = COULD_NOT_GO_ON
     except OSError as error:
         message = cause_of(error)
         if error.filename:
             message = f"{error.filename}: {message}"
         say(f"error: {message}")
-        code = COULD_NOT_GO_ON
     except _Stopped as stopped:
         say("stopped; the same command finishes the job")
-        code = 128 + stopped.args[0]
-    sys.exit(code)
+        return 128 + int(stopped.args[0])
+    return COULD_NOT_GO_ON

@@ -21,6 +21,8 @@ from helpers import (
     tree,
 )
 
+pytestmark = pytest.mark.slow
+
 COPIES = 3
 DATASETS = CORPUS / "datasets"
 

@@ -24,6 +24,8 @@ from helpers import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = ["-n", 3, "--alpha-scale", 1]
 
 

@@ -14,7 +14,6 @@ from PIL import Image, ImageSequence
 
 from fancypca_cli import augment, fit
 
-pytestmark = needs_corpus
 FFMPEG_CODECS = {"PNG": "png", "TIFF": "tiff", "BMP": "bmp"}
 
 
@@ -36,6 +35,7 @@ def errors_of_sound_copies(name, out, **options):
     return copy_errors(CORPUS / name, out)
 
 
+@needs_corpus
 @pytest.mark.parametrize("name", JPEG_SETS)
 def test_jpeg_fidelity(name, out):
     errors, mean_errors, sizes = errors_of_sound_copies(name, out, copies=5)
@@ -45,6 +45,7 @@ def test_jpeg_fidelity(name, out):
     assert np.median(sizes) <= 1.2
 
 
+@needs_corpus
 @pytest.mark.parametrize("name", JPEG_SETS)
 def test_jpeg_fidelity_at_a_strong_setting(name, out):
     errors, _, _ = errors_of_sound_copies(name, out, copies=2, alpha_scale=1)
@@ -52,6 +53,7 @@ def test_jpeg_fidelity_at_a_strong_setting(name, out):
     assert np.percentile(errors, 90) <= 1.8
 
 
+@needs_corpus
 @pytest.mark.parametrize("name", ["kodak", "cifar"])
 def test_png_photos_are_exact(name, out):
     augment(CORPUS / name, out, stats="imagenet", copies=2)
@@ -114,6 +116,7 @@ def check_copy(old, new, shift):
     "name",
     ["pngsuite", "jpegsuite", "mozjpeg", "orientation", "image-rs", "avif", "tiff", "webp-heic"],
 )
+@needs_corpus
 def test_every_file_gives_a_true_copy_or_fails_by_name(name, out, subtests):
     pytest.importorskip("pillow_heif").register_heif_opener()
     folder = CORPUS / "formats" / name

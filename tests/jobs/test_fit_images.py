@@ -123,6 +123,7 @@ def test_clear_errors(images, options, message):
         fit(images, **options)
 
 
+@pytest.mark.slow
 def test_a_hugging_face_column(source, files):
     datasets = pytest.importorskip("datasets")
     table = datasets.Dataset.from_dict({"image": list(map(str, files))})

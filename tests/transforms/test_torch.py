@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from helpers import as_image, paper_shift, photo, shifted
 
+pytestmark = pytest.mark.slow
+
 torch = pytest.importorskip("torch")
 tv_tensors = pytest.importorskip("torchvision.tv_tensors")
 v2 = pytest.importorskip("torchvision.transforms.v2")

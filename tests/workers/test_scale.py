@@ -166,6 +166,7 @@ def test_merge_refuses(photos, tmp_path, command, message):
     assert message in run(*command.split(), cwd=tmp_path, code=2).stderr
 
 
+@pytest.mark.slow
 def test_dask_even_when_a_worker_is_killed(dataset, alone, out, tmp_path):
     with dask_cluster(tmp_path, 2) as (address, cluster):
         run_augment(dataset, out, "-n", 3, "--scheduler", address)
@@ -187,6 +188,7 @@ def test_dask_even_when_a_worker_is_killed(dataset, alone, out, tmp_path):
     assert tree(tmp_path / "rough") == tree(tmp_path / "calm")
 
 
+@pytest.mark.slow
 def test_an_unreachable_scheduler(dataset, out):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
@@ -196,6 +198,7 @@ def test_an_unreachable_scheduler(dataset, out):
     assert not out.exists()
 
 
+@pytest.mark.slow
 def test_workers_of_another_version(dataset, out, tmp_path):
     old = build(tmp_path / "old", {"fancypca_cli/__init__.py": "__version__ = '0.0.1'"})
     with dask_cluster(tmp_path, 1, cwd=old) as (address, _):
@@ -205,6 +208,7 @@ def test_workers_of_another_version(dataset, out, tmp_path):
 
 
 @pytest.mark.skipif(not os.path.exists("/proc/self/cwd"), reason="needs /proc")
+@pytest.mark.slow
 def test_workers_that_cannot_see_source(photos, out, tmp_path):
     """That path means each process's own working directory."""
     with dask_cluster(tmp_path, 1) as (address, _):
@@ -214,6 +218,7 @@ def test_workers_that_cannot_see_source(photos, out, tmp_path):
     assert "cannot see /proc/self/cwd/source" in done.stderr
 
 
+@pytest.mark.slow
 def test_dask_workers_stop_with_their_client(source, out, tmp_path):
     save(source / "a.png", photo(size=(300, 300)))
     with dask_cluster(tmp_path, 1) as (address, _):
@@ -224,6 +229,7 @@ def test_dask_workers_stop_with_their_client(source, out, tmp_path):
     assert len(os.listdir(out)) < 3000
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_all_its_workers(source, out, tmp_path):
     save(source / "a.png", photo(size=(300, 300)))
     with (
@@ -235,6 +241,7 @@ def test_a_cluster_that_loses_all_its_workers(source, out, tmp_path):
         assert (job.wait(), job.stderr.read().count("\n")) == (2, 1)
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_dies(dataset, out, tmp_path):
     with (
         dask_cluster(tmp_path, 1) as (address, cluster),
@@ -246,6 +253,7 @@ def test_a_scheduler_that_dies(dataset, out, tmp_path):
         assert job.stderr.read() == "error: lost the Dask scheduler; run again to go on\n"
 
 
+@pytest.mark.slow
 def test_workers_that_join_later_get_work(tmp_path):
     with dask_cluster(tmp_path, 1) as (address, cluster), closing(Cluster(address, [])) as executor:
         before = executor.capacity
@@ -259,6 +267,7 @@ def test_workers_that_join_later_get_work(tmp_path):
         wait_until(has_grown)
 
 
+@pytest.mark.slow
 def test_a_scheduler_that_goes_silent(tmp_path, monkeypatch):
     with dask_cluster(tmp_path, 1) as (address, cluster), closing(Cluster(address, [])) as executor:
         monkeypatch.setattr("fancypca_cli.workers.cluster._SILENT_SECONDS", 1)

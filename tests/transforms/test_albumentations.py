@@ -8,6 +8,8 @@ from helpers import paper_shift, photo, shifted, skip_without, yolo_set
 
 from fancypca_cli import fit
 
+pytestmark = pytest.mark.slow
+
 A = pytest.importorskip("albumentations")
 FancyPCA = pytest.importorskip("fancypca_cli.albumentations").FancyPCA
 

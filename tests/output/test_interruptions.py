@@ -73,7 +73,9 @@ def check_resumes(source, out, calm, *more):
     assert tree(out) == calm
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 6))]
+)
 def test_killed_at_any_moment(source, out, calm, seed):
     rng, size = random.Random(seed), 0
     for _ in range(3):
@@ -85,6 +87,7 @@ def test_killed_at_any_moment(source, out, calm, seed):
 
 
 @pytest.mark.parametrize("then", ["finish", "go back"])
+@pytest.mark.slow
 def test_killed_while_overwriting(source, out, calm, tmp_path, then):
     run_augment(source, out, "-n", 5, "--seed", 1)
     old = tree(out)
@@ -99,6 +102,7 @@ def test_killed_while_overwriting(source, out, calm, tmp_path, then):
         check_resumes(source, out, old, "--overwrite", "-n", 5, "--seed", 1)
 
 
+@pytest.mark.slow
 def test_killed_before_each_step_that_changes_a_name(tmp_path):
     """The rare moments, around the journal and the manifest, that random kills would miss."""
     script = (
@@ -199,6 +203,7 @@ def test_a_second_run_is_refused(source, out, calm):
 
 @needs_posix
 @pytest.mark.parametrize("limit", [20_000, 150_000], ids=["a copy", "the journal"])
+@pytest.mark.slow
 def test_a_write_that_fails_part_way(source, out, calm, limit):
     import resource
 
@@ -213,6 +218,7 @@ def test_a_write_that_fails_part_way(source, out, calm, limit):
 
 
 @needs_linux
+@pytest.mark.slow
 def test_a_full_disk(source, out, calm, tmp_path):
     (disk := tmp_path / "disk").mkdir()
     private_mounts = ["unshare", "--map-root-user", "--mount", "sh", "-c"]

@@ -283,6 +283,7 @@ main()
 
 @needs_linux
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FANCYPCA_SEEDS", 8))))
+@pytest.mark.slow
 def test_edits_cuts_kills_and_reruns(source, out, tmp_path, seed):
     """No byte of the user's is ever lost, and the last run leaves whole files."""
     rng, mine = random.Random(seed), {}
