@@ -35,7 +35,7 @@ bench: $(VENV)/has-bench
 	$(BIN)/python tests/bench/run.py $(IMAGES) $(ARGS)
 
 study: $(VENV)/has-study
-	$(BIN)/python tests/bench/study.py $(SHARDS) $(ARGS)
+	$(BIN)/python tests/bench/study.py $(SETS) $(ARGS)
 
 # Installs the loaders and frameworks that some tests use; without them those tests are skipped.
 consumers: $(VENV)/has-consumers

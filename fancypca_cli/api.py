@@ -1,20 +1,30 @@
-"""`fit` and `augment` for Python. Their keywords are the commands' options."""
+"""The jobs, for Python. Their keywords are the commands' options."""
 
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import numpy as np
+from PIL import Image
 
 from .errors import FilesFailed
 from .files import StrPath
 from .jobs.augment.run import run_augment
 from .jobs.augment.summary import AugmentSummary
 from .jobs.fit.folder import run_fit
-from .jobs.fit.iterable import Images, fit_images, is_a_path
-from .options import AugmentOptions, FitOptions, Options
+from .jobs.fit.iterable import Images, fit_images
+from .jobs.given import is_a_path
+from .jobs.preview.run import check_output, run_preview, settings_to_show, write_preview
+from .options import AugmentOptions, FitOptions, Options, TuneOptions
 from .pca.stats import Stats
 from .statistics import StatsSource
 
+if TYPE_CHECKING:
+    from .jobs.tune.gather import Labelled
+    from .jobs.tune.run import TuneSummary
+
 Globs = str | Sequence[str]
+Method = Literal["pca", "pca-sqrt", "pca-broad", "channel"]
 SomeOptions = TypeVar("SomeOptions", bound=Options)
 
 
@@ -79,7 +89,7 @@ def augment(
     stats: StatsSource = "stats.json",
     copies: int = 1,
     alpha_scale: float = 0.1,
-    method: Literal["pca", "pca-sqrt", "channel"] = "pca",
+    method: Method = "pca",
     seed: int = 0,
     format: Literal["jpeg", "png", "webp"] | None = None,
     quality: int | None = None,
@@ -125,5 +135,76 @@ def augment(
     return summary
 
 
+def tune(
+    source: "Labelled",
+    *,
+    stats: StatsSource | None = None,
+    validate_on: "Labelled | None" = None,
+    seed: int = 0,
+    exclude: Globs = (),
+    files_from: Sequence[StrPath] | None = None,
+    masks: Globs = (),
+    photos: Globs = (),
+    carry: Globs = (),
+    hold_out: Globs = (),
+    val_fraction: float | None = None,
+    plain: bool = False,
+    max_megapixels: float = 250,
+    skip_bad: bool = False,
+    workers: int | None = None,
+    progress: bool = False,
+) -> "TuneSummary":
+    """Recommend the strongest setting that costs a small network next to nothing.
+
+    Args:
+        source: a folder of class folders, or (image, label) pairs with images as `fit` takes them.
+        stats: a `Stats`, the path of a stats file or "imagenet"; by default the sample's own.
+        validate_on: class folders or pairs to judge on, from where the model will be used.
+
+    The other keywords, and the exceptions, are those of `fit`.
+    """
+    options = _options(TuneOptions, locals())
+    from .jobs.tune.run import run_tune  # it imports torch
+
+    summary = run_tune(source, stats, options)
+    if summary.failures and not skip_bad:
+        raise FilesFailed(summary.failures, summary)
+    return summary
+
+
+def preview(
+    source: StrPath,
+    output: StrPath | None = None,
+    *,
+    stats: StatsSource = "stats.json",
+    method: Method | Sequence[Method] = (),
+    alpha_scale: float | Sequence[float] = (),
+    seed: int = 0,
+    exclude: Globs = (),
+    files_from: Sequence[StrPath] | None = None,
+    masks: Globs = (),
+    photos: Globs = (),
+    carry: Globs = (),
+    hold_out: Globs = (),
+    val_fraction: float | None = None,
+    plain: bool = False,
+    max_megapixels: float = 250,
+) -> Image.Image:
+    """Return a picture of a few photos at several settings, and write it if `output` is given.
+
+    It shows each `method` at each `alpha_scale`; with neither, the settings that `tune` tries.
+    """
+    options = _options(Options, locals())
+    methods = [method] if isinstance(method, str) else method
+    settings = settings_to_show(methods, np.atleast_1d(alpha_scale).tolist())
+    if output is not None:
+        check_output(output)
+    picture = run_preview(source, stats, settings, options)
+    if output is not None:
+        write_preview(picture, output)
+    return picture
+
+
 def _options(kind: type[SomeOptions], arguments: dict[str, Any]) -> SomeOptions:
-    return kind(**{field.name: arguments[field.name] for field in fields(kind)})
+    names = {field.name for field in fields(kind)}
+    return kind(**{name: arguments[name] for name in names & arguments.keys()})

@@ -2,16 +2,16 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .errors import FancyPCAError
 from .files import StrPath
 from .system import with_slashes
 
 PAPER_SCALE = 0.1
-METHODS = ("pca", "pca-sqrt", "channel")
+METHODS = ("pca", "pca-sqrt", "pca-broad", "channel")
 FORMAT_SUFFIXES = {"jpeg": ".jpg", "png": ".png", "webp": ".webp"}
 
 
@@ -23,6 +23,20 @@ class Share(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.number}/{self.total}"
+
+
+class Setting(NamedTuple):
+    method: str
+    alpha_scale: float
+
+
+# What `tune` tries and `preview` shows, from the weakest: first brightness grows, then colour.
+LADDER = (
+    Setting("pca", PAPER_SCALE),
+    Setting("pca", 1),
+    Setting("pca-broad", 0.3),
+    Setting("pca-broad", 0.6),
+)
 
 
 def check_range(option: str, value: float | None, low: float, high: float = math.inf) -> None:
@@ -90,6 +104,11 @@ class FitOptions(Options):
         super().__post_init__()
         check_range("--size", self.size, 0, 8192)
         check_range("--sample", self.sample, 1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TuneOptions(Options):
+    validate_on: StrPath | Iterable[tuple[Any, Any]] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

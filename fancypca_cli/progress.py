@@ -21,8 +21,7 @@ def progress_bar(wanted: bool, stage: str, total: int | None = None) -> Iterator
         monitor_interval = 0  # a monitor thread would make forking the workers unsafe
 
     form = _FORM if total else None
-    with Bar(
-        desc=stage, total=total, unit=" files", leave=False, miniters=0, bar_format=form
-    ) as bar:
+    unit = " networks" if stage == "training" else " files"
+    with Bar(desc=stage, total=total, unit=unit, leave=False, miniters=0, bar_format=form) as bar:
         # A file whose worker died is counted again.
         yield lambda count: bar.update(min(count, total - bar.n) if total else count)

@@ -49,7 +49,7 @@ def resolve_stats(given: StatsSource) -> NamedStats:
 def stats_of_a_set(given: StatsSource) -> Stats:
     stats = resolve_stats(given).stats
     if stats is None:
-        raise FancyPCAError("FancyPCA needs the statistics of a set, not per-image")
+        raise FancyPCAError("this needs the statistics of a set, not per-image")
     return stats
 
 
@@ -68,16 +68,11 @@ def weakness(typical_shift: float, alpha_scale: float) -> list[str]:
         return []
     if typical_shift == 0:
         return ["the colours do not vary at all, so copies equal their sources; try -s imagenet"]
-    scale = advised_scale(typical_shift, alpha_scale)
+    scale = two_digits(alpha_scale * shift_as_in_the_paper(Stats.imagenet()) / typical_shift)
     return [
         f"the typical shift is only {typical_shift:.2g} of a level, so copies barely differ from "
         f"their sources; --alpha-scale {scale:g} gives ImageNet's strength on this data"
     ]
-
-
-def advised_scale(typical_shift: float, alpha_scale: float) -> float:
-    """The scale at which a shift is as strong as the paper's on ImageNet."""
-    return two_digits(alpha_scale * shift_as_in_the_paper(Stats.imagenet()) / typical_shift)
 
 
 def two_digits(number: float) -> float:

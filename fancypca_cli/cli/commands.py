@@ -18,10 +18,12 @@ from ..options import (
     FitOptions,
     Options,
     Share,
+    TuneOptions,
 )
 from ..own_files import DEFAULT_PREVIEW
 from . import messages
 from .help import Group
+from .tuning import tune_lines
 
 SOME_FILES_FAILED = 1
 DEFAULT_STATS = "stats.json"
@@ -83,7 +85,7 @@ def _expanded(pattern: str) -> list[str]:
     return sorted(glob.glob(pattern)) or [pattern]
 
 
-def _check_stdin_is_read_once(stats: str) -> None:
+def _check_stdin_is_read_once(stats: str | None) -> None:
     if stats == "-" and click.get_current_context().meta.get("list") == "-":
         raise FancyPCAError("--stats and --files-from cannot both read stdin; give one a file")
 
@@ -111,7 +113,7 @@ _method = _option(
     "--method",
     type=click.Choice(METHODS),
     default=AugmentOptions.method,
-    help="Scale each axis by its eigenvalue or by the root of that, or shift each channel alone.",
+    help="How a draw becomes a shift. pca is the paper's; pca-broad varies colour the most.",
 )
 _selecting_options = _all_of(
     _globs("--exclude", "Leave out matching files and folders."),
@@ -140,12 +142,15 @@ _selecting_options = _all_of(
         help="Refuse larger images, counting all frames.",
     ),
 )
+_skip_bad = _flag("--skip-bad", help="Exit with 0 even if some files fail.")
+_workers = _option("-j", "--workers", type=int, help="Number of processes.  [default: one per CPU]")
+_json = _flag("--json", "as_json", help="Print the summary to stdout as one JSON object.")
 _running_options = _all_of(
-    _flag("--skip-bad", help="Exit with 0 even if some files fail."),
-    _option("-j", "--workers", type=int, help="Number of processes.  [default: one per CPU]"),
+    _skip_bad,
+    _workers,
     _option("--shard", callback=_shard, metavar="I/N", help="Do only share I of N, from 1."),
     _option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
-    _flag("--json", "as_json", help="Print the summary to stdout as one JSON object."),
+    _json,
     _quiet,
 )
 
@@ -157,11 +162,50 @@ _running_options = _all_of(
 def fancypca() -> None:
     """\b
     Example:
+      fancypca tune photos
       fancypca fit photos -o stats.json
       fancypca augment photos -s stats.json -o out -n 5
 
     AlexNet's "fancy PCA" colour augmentation, fitted to your own images.
     """
+
+
+@fancypca.command(short_help="Find the strength that helps, by training a small network.")
+@_source
+@_option(
+    "-s",
+    "--stats",
+    type=_PATH,
+    metavar="FILE",
+    help="A stats file, - for stdin, or imagenet.  [default: fit the sampled photos]",
+)
+@_option(
+    "--validate-on",
+    type=_PATH,
+    metavar="FOLDER",
+    help="Judge on these class folders, from where the model will be used.",
+)
+@_seed
+@_selecting_options
+@_all_of(_skip_bad, _workers, _json, _quiet)
+def tune(source: str, stats: str | None, as_json: bool, quiet: bool, **options: Any) -> int:
+    """\b
+    Example:
+      fancypca tune photos
+
+    Train a small network on a sample of the class folders in SOURCE, under each of a ladder of
+    settings, and recommend the strongest that costs next to nothing on held-out photos. It takes
+    a minute or two, and needs PyTorch.
+    """
+    from ..jobs.tune.run import run_tune
+
+    settings = TuneOptions(progress=not quiet, **options)
+    _check_stdin_is_read_once(stats)
+    summary = run_tune(source, stats, settings)
+    messages.report(summary, [], as_json, quiet)
+    if not as_json:
+        messages.emit("\n".join(tune_lines(summary, settings.validate_on is not None)))
+    return _exit_code(summary.failures, settings)
 
 
 @fancypca.command(short_help="Find the principal components of a folder's colours.")
@@ -234,7 +278,7 @@ def augment(
     summary = run_augment(source, output, stats, settings)
     if summary.folders and not as_json:
         messages.emit(messages.folder_table(summary.folders))
-    messages.report(summary, messages.augment_lines(summary, output), as_json, quiet)
+    messages.report(summary, messages.augment_lines(summary, output, settings), as_json, quiet)
     return _exit_code(summary.failures, settings)
 
 
@@ -250,10 +294,16 @@ def augment(
     type=float,
     multiple=True,
     metavar="S ...",
-    help="A column for each of these scales.  [default: 0.1 0.3 0.6 1; higher on pale sets]",
+    help="A column for each of these scales.  [default: the settings that tune tries]",
 )
 @click.argument("more_scales", nargs=-1, type=float, metavar="")  # click has no variadic options
-@_method
+@_option(
+    "--method",
+    "methods",
+    type=click.Choice(METHODS),
+    multiple=True,
+    help="Show this method at each scale. Can be repeated.",
+)
 @_seed
 @_selecting_options
 @_quiet
@@ -263,21 +313,24 @@ def preview(
     stats: str,
     scales: tuple[float, ...],
     more_scales: tuple[float, ...],
-    method: str,
+    methods: tuple[str, ...],
     quiet: bool,
     **options: Any,
 ) -> int:
     """\b
     Example:
-      fancypca preview photos -s stats.json --alpha-scale 0.1 0.5 1
+      fancypca preview photos -s stats.json
+      fancypca preview photos --method pca --method pca-broad --alpha-scale 0.3 0.6
 
-    Show both ends of a typical draw on a few images from SOURCE, at several alpha scales and
+    Show both ends of a typical draw on a few images from SOURCE, at several settings and
     beside the per-channel baseline, and their pixels along the principal axes.
     """
-    from ..jobs.preview.run import preview as write_preview
+    from ..jobs.preview.run import check_output, run_preview, settings_to_show, write_preview
 
     _check_stdin_is_read_once(stats)
-    write_preview(source, output, stats, scales + more_scales, method, Options(**options))
+    settings = settings_to_show(methods, scales + more_scales)
+    check_output(output)
+    write_preview(run_preview(source, stats, settings, Options(**options)), output)
     if not quiet:
         messages.say(f"Wrote {output}.")
     return 0
@@ -287,7 +340,8 @@ def preview(
 @click.argument("stats", type=_PATH, default=DEFAULT_STATS)
 @_option("--as", "form", type=click.Choice(["table", "numpy"]), default="table", help="The form.")
 @_flag("--bgr", help="Order the channels as OpenCV does.")
-def show(stats: str, form: str, bgr: bool) -> int:
+@_method
+def show(stats: str, form: str, bgr: bool, method: str) -> int:
     """\b
     Example:
       fancypca show stats.json --as numpy --bgr
@@ -297,9 +351,9 @@ def show(stats: str, form: str, bgr: bool) -> int:
     from ..jobs import show as job
 
     if form == "numpy":
-        messages.emit(job.as_numpy(stats, bgr))
+        messages.emit(job.as_numpy(stats, bgr, method))
     else:
-        messages.emit(job.as_table(stats, bgr))
+        messages.emit(job.as_table(stats, bgr, method))
     return 0
 
 

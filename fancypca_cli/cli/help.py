@@ -4,7 +4,7 @@ import click
 
 _COMMON = "Options"
 _HEADINGS = {
-    "What the copies are like": "method format quality keep_originals balance",
+    "What the copies are like": "format quality keep_originals balance",
     "Which files to take": "exclude files_from max_megapixels",
     "Labels, masks and splits": "val_fraction hold_out masks photos carry plain",
     "How to run": "skip_bad workers shard scheduler as_json quiet",

@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING
 import click
 
 from ..errors import Failure, FancyPCAError, cause_of
+from ..options import LADDER, AugmentOptions
 
 if TYPE_CHECKING:
     from ..dataset.overview import FolderRole, Overview
     from ..jobs.augment.summary import AugmentSummary
     from ..jobs.fit.folder import FitSummary
+    from ..jobs.tune.run import TuneSummary
     from ..pca.stats import Stats
 
 _NAMES_SHOWN = 10
@@ -72,7 +74,10 @@ def write_stats(stats: Stats, output: str) -> None:
 
 
 def report(
-    summary: FitSummary | AugmentSummary, lines: Iterable[str], as_json: bool, quiet: bool
+    summary: FitSummary | AugmentSummary | TuneSummary,
+    lines: Iterable[str],
+    as_json: bool,
+    quiet: bool,
 ) -> None:
     say_failures(summary.failures)
     if as_json:
@@ -105,7 +110,7 @@ def fit_lines(summary: FitSummary, output: str) -> Iterator[str]:
         yield f"Wrote {output}."
 
 
-def augment_lines(summary: AugmentSummary, output: str) -> Iterator[str]:
+def augment_lines(summary: AugmentSummary, output: str, options: AugmentOptions) -> Iterator[str]:
     yield _what_was_augmented(summary)
     yield _what_was_written(summary, output)
     parts = [f"Statistics: {summary.stats}"]
@@ -114,6 +119,11 @@ def augment_lines(summary: AugmentSummary, output: str) -> Iterator[str]:
     if summary.repeats:
         parts.append(f"{count(summary.repeats, 'copy')} the same as the source or another copy")
     yield "; ".join(parts) + "."
+    if (options.method, options.alpha_scale) == LADDER[0]:
+        yield (
+            "This default shift is mild: `fancypca tune` finds the strength that helps a model, "
+            "and `fancypca preview` shows it."
+        )
     yield from _notes(summary, output)
     yield from _passed_over(summary.dataset)
 

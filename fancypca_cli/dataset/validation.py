@@ -9,7 +9,7 @@ from ..pca.draws import digest
 from .attachments import groups_of
 from .dataset import Dataset
 from .paths import folder_of, join, name_of, shared_depth, upwards
-from .words import TRAIN, splits_of_path
+from .words import TEST, TRAIN, VAL, splits_in, splits_of_path
 
 _MARK_OF_A_COPY = re.compile(r"(_pca\d+|\.rf\.[0-9a-f]{32})(?=[^/]*$)")  # ours, and Roboflow's
 
@@ -37,13 +37,31 @@ def hold_out_a_fraction(dataset: Dataset, fraction: float) -> None:
     if not dataset.photos:
         return
     _check_no_folder_says_train(dataset)
+    dataset.held_out = dict.fromkeys(choose_fraction(dataset, fraction), "--val-fraction")
+    dataset.photos = [photo for photo in dataset.photos if photo not in dataset.held_out]
+    _add_a_yolo_yaml(dataset)
+
+
+def choose_fraction(dataset: Dataset, fraction: float) -> list[str]:
     together = [*dataset.draws.items()]
     together += _variants(dataset.photos)
     together += [pair for index in dataset.indexes for pair in index.together]
     together += [(photos[0], other) for photos in dataset.labels.values() for other in photos[1:]]
-    dataset.held_out = dict.fromkeys(_choose(dataset.photos, together, fraction), "--val-fraction")
-    dataset.photos = [photo for photo in dataset.photos if photo not in dataset.held_out]
-    _add_a_yolo_yaml(dataset)
+    return _choose(dataset.photos, together, fraction)
+
+
+def is_in_fraction(name: str, fraction: float) -> bool:
+    return _place(name) < fraction
+
+
+def validation_photos(dataset: Dataset) -> list[str]:
+    """The held-out photos that may steer a choice, which those of a test split never do."""
+    found = []
+    for photo, reason in dataset.held_out.items():
+        splits = splits_in(f"{folder_of(photo)} {reason}")
+        if TEST not in splits and (VAL in splits or reason == "--hold-out"):
+            found.append(photo)
+    return found
 
 
 def _variants(photos: list[str]) -> list[tuple[str, str]]:

@@ -4,8 +4,16 @@ from collections.abc import Iterable
 
 from ..errors import FancyPCAError
 from ..options import PAPER_SCALE
+from ..pca.shift import Basis, floors
 from ..pca.stats import Stats
-from ..statistics import StatsSource, resolve_stats, shift_as_in_the_paper
+from ..statistics import StatsSource, resolve_stats
+
+_FORMULAS = {
+    "pca": "eigenvectors @ (alpha * eigenvalues)",
+    "pca-sqrt": "eigenvectors @ (alpha * np.sqrt(eigenvalues))",
+    "pca-broad": "eigenvectors @ (alpha * np.sqrt(eigenvalues + {floors}))",
+    "channel": "alpha * np.sqrt((eigenvalues**2).sum() / 3)",
+}
 
 
 def _load(given: StatsSource, bgr: bool) -> tuple[Stats, str, slice]:
@@ -17,7 +25,7 @@ def _load(given: StatsSource, bgr: bool) -> tuple[Stats, str, slice]:
     return stats, "RGB", slice(None)
 
 
-def as_table(given: StatsSource, bgr: bool) -> str:
+def as_table(given: StatsSource, bgr: bool, method: str) -> str:
     stats, channels, order = _load(given, bgr)
 
     def cells(values: Iterable[float]) -> str:
@@ -36,12 +44,13 @@ def as_table(given: StatsSource, bgr: bool) -> str:
         lines.append(
             f"{axis + 1:<6}{value:11.6f}{share:10.1%}{cells(stats.eigenvectors[order, axis])}"
         )
-    typical = shift_as_in_the_paper(stats)
-    lines += ["", f"typical shift at --alpha-scale {PAPER_SCALE}: {typical:.2g} levels of 255"]
+    typical = Basis(stats, method).typical_shift(PAPER_SCALE)
+    setting = f"--method {method} --alpha-scale {PAPER_SCALE}"
+    lines += ["", f"typical shift at {setting}: {typical:.2g} levels of 255"]
     return "\n".join(lines)
 
 
-def as_numpy(given: StatsSource, bgr: bool) -> str:
+def as_numpy(given: StatsSource, bgr: bool, method: str) -> str:
     """BGR reverses the rows of the eigenvectors. Their columns and the eigenvalues stay."""
     stats, channels, order = _load(given, bgr)
     lines = ["import numpy as np", "", f"# For {channels} pixels on the 0-1 scale."]
@@ -56,6 +65,6 @@ def as_numpy(given: StatsSource, bgr: bool) -> str:
         "",
         "# Draw this anew for each image, add it to every pixel, and clip.",
         f"alpha = np.random.default_rng().normal(0, {PAPER_SCALE}, 3)",
-        "shift = eigenvectors @ (alpha * eigenvalues)",
+        f"shift = {_FORMULAS[method].format(floors=floors(stats))}",
     ]
     return "\n".join(lines)

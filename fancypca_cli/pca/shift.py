@@ -14,25 +14,40 @@ from numpy.typing import NDArray
 
 from .draws import Triple
 from .stats import Stats, full_scale
+from .statsfile import Floats
 
 Pixels = NDArray[Any]  # (height, width, channels): grey, grey and alpha, RGB or RGBA
 
 NO_SHIFT = (0.0, 0.0, 0.0)
 
+_FLOOR = 0.01  # the least variance that pca-broad gives an axis
 _BAND_BYTES = 1 << 18  # rows are shifted in bands that stay in the cache between passes
+
+
+def axis_lengths(stats: Stats, method: str) -> Floats:
+    """How far a draw of 1 moves along each principal axis."""
+    if method == "pca":
+        return stats.eigenvalues
+    if method == "pca-sqrt":
+        return np.sqrt(stats.eigenvalues)
+    return np.sqrt(stats.eigenvalues + floors(stats))
+
+
+def floors(stats: Stats) -> list[float]:
+    """One source hardly varies along its minor axes, which is just where another differs."""
+    if stats.is_grey:  # X-rays must not be tinted
+        return [_FLOOR, 0, 0]
+    return [_FLOOR] * 3
 
 
 class Basis:
     """The matrix that takes three draws to a colour shift."""
 
     def __init__(self, stats: Stats, method: str) -> None:
-        eigenvectors, eigenvalues = stats.eigenvectors, stats.eigenvalues
-        if method == "pca":
-            matrix = eigenvectors * eigenvalues
-        elif method == "pca-sqrt":
-            matrix = eigenvectors * np.sqrt(eigenvalues)
+        if method == "channel":
+            matrix = np.eye(3) * math.sqrt((stats.eigenvalues**2).sum() / 3)
         else:
-            matrix = np.eye(3) * math.sqrt((eigenvalues**2).sum() / 3)
+            matrix = stats.eigenvectors * axis_lengths(stats, method)
         self._rows: list[list[float]] = matrix.tolist()
         self._strength = math.sqrt((matrix**2).sum() / 3)
         # Grey by construction: whatever is drawn, the three channels move together.

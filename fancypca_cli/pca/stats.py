@@ -104,6 +104,11 @@ class Stats:
         """The part of the variance that lies along each axis."""
         return self.eigenvalues / float(self.eigenvalues.sum() or 1)
 
+    @property
+    def is_grey(self) -> bool:
+        """The first axis is brightness, and along the others the set varies by under a level."""
+        return bool(np.ptp(self.eigenvectors[:, 0]) < 0.01 and self.eigenvalues[1] < 255**-2)
+
     def project(self, pixels: ArrayLike) -> Floats:
         """Centre (..., 3) pixels and express them in the principal axes.
 

@@ -24,7 +24,7 @@ class FancyPCA(ImageOnlyTransform):
     Args:
         stats: a `Stats`, the path of a stats file, or "imagenet". `to_dict` holds the numbers.
         alpha_scale: the strength; 0.1 is the paper's.
-        method: "pca", "pca-sqrt" or "channel".
+        method: "pca", "pca-sqrt", "pca-broad" or "channel".
         bgr: images are in OpenCV's order, as those of Ultralytics are.
         p: the share of samples that are shifted.
     """

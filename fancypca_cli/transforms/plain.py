@@ -26,7 +26,7 @@ class FancyPCA:
     Args:
         stats: a `Stats`, the path of a stats file, or "imagenet".
         alpha_scale: the strength; 0.1 is the paper's.
-        method: "pca", "pca-sqrt" or "channel".
+        method: "pca", "pca-sqrt", "pca-broad" or "channel".
         seed: matters only to calls with a `key`.
         p: the share of images that are shifted.
         bgr: arrays are in OpenCV's order. PIL images are always RGB.

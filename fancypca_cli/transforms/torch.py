@@ -34,7 +34,7 @@ class FancyPCA(v2.Transform):
     Args:
         stats: a `Stats`, the path of a stats file, or "imagenet".
         alpha_scale: the strength; 0.1 is the paper's.
-        method: "pca", "pca-sqrt" or "channel".
+        method: "pca", "pca-sqrt", "pca-broad" or "channel".
         p: the share of images that are shifted.
     """
 

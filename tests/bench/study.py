@@ -1,64 +1,89 @@
-"""Does the augmentation help? Train one small network with each, and test it in changed light.
+"""Does the setting that `tune` chooses give a better model? See docs/strength.md for the method.
 
-The folder holds WebDataset shards, train-*.tar and test-*.tar, whose samples are an image and a
-class number in `.cls`. See docs/strength.md for the method and the current figures.
+Each set is a folder with `source/` (class folders under `train` and `val`) and `shifted/` (the same
+classes, from other cameras, stains or light).
 """
 
 import argparse
-import io
 import multiprocessing
 import os
-import statistics
 import sys
-import tarfile
-from collections import defaultdict
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
+import timm
 import torch
-from PIL import Image
-from scipy.stats import t as student
 from torch import nn
 from torchvision.transforms import v2
 
-from fancypca_cli import fit
-from fancypca_cli.torch import FancyPCA
+from fancypca_cli import FancyPCA, tune
+from fancypca_cli.jobs.tune import network, verdict
+from fancypca_cli.jobs.tune.gather import SIDE, gather
+from fancypca_cli.jobs.tune.run import SCHEDULE, fitted, splits_of
+from fancypca_cli.options import TuneOptions
+from fancypca_cli.pca.shift import Basis
 
-SIDE, PADDING, BATCH = 32, 4, 64
-EXPOSURE, WHITE_BALANCE = 0.3, 0.15  # deviations of the logarithm of each gain
-STRENGTHS = [("pca", 0.1), ("pca", 1), ("pca-sqrt", 0.1), ("pca-sqrt", 0.3), ("channel", 0.5)]
-
-
-def read_split(folder, split):
-    """Return PIL images and their classes."""
-    samples = defaultdict(dict)
-    for shard in sorted(folder.glob(f"{split}-*.tar")):
-        with tarfile.open(shard) as members:
-            for member in filter(tarfile.TarInfo.isfile, members):
-                key, suffix = os.path.splitext(member.name)
-                data = members.extractfile(member).read()
-                if suffix == ".cls":
-                    samples[shard, key]["class"] = int(data)
-                elif suffix.lower() in (".jpg", ".jpeg", ".png", ".webp"):
-                    image = Image.open(io.BytesIO(data)).convert("RGB")
-                    samples[shard, key]["image"] = image.resize((SIDE, SIDE))
-    if not samples or any(len(sample) < 2 for sample in samples.values()):
-        sys.exit(f"{folder}: expected {split}-*.tar, with an image and a .cls for each sample")
-    images = [sample["image"] for sample in samples.values()]
-    return images, torch.tensor([sample["class"] for sample in samples.values()])
+JITTER = "`ColorJitter(0.4, 0.4, 0.4, 0.1)`"
 
 
-def as_floats(images):
-    return torch.stack([v2.functional.pil_to_tensor(image) for image in images]) / 255
+class Frozen(nn.Module):
+    """Only the last layer learns, and the statistics of the batch norms stay ImageNet's."""
+
+    def __init__(self, classes):
+        super().__init__()
+        self.body = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=0)
+        self.body.requires_grad_(False)
+        self.head = nn.Linear(self.body.num_features, classes)
+
+    def forward(self, batch):
+        return self.head(self.body.eval()(batch))
 
 
-def relit(images):
-    """The same lights for every run."""
-    generator = torch.Generator().manual_seed(0)
-    exposure = EXPOSURE * torch.randn(len(images), 1, 1, 1, generator=generator)
-    balance = WHITE_BALANCE * torch.randn(len(images), 3, 1, 1, generator=generator)
-    return (images * (exposure + balance).exp()).clamp(0, 1)
+def fine_tuned(classes):
+    return timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=classes)
+
+
+class Model(NamedTuple):
+    build: object
+    side: int
+    schedule: network.Schedule
+    seeds: int
+
+
+MODELS = {
+    "small": Model(network.small_network, SIDE, SCHEDULE, 5),
+    "fine-tuned": Model(fine_tuned, 80, network.Schedule(160, 2e-3), 2),
+    "frozen": Model(Frozen, 80, network.Schedule(160, 1e-2), 2),
+}
+
+
+class Setting(NamedTuple):
+    method: str | None
+    alpha_scale: float = 0
+    fixed_copies: int = 0  # with the originals, in place of a new draw each time
+
+
+def settings_of(model, chosen):
+    rows = {"none": Setting(None)}
+    if model == "small":
+        rows["`pca` 0.1, the default"] = Setting("pca", 0.1)
+    rows[JITTER] = Setting(JITTER)
+    rows["`pca-broad` 0.6"] = Setting("pca-broad", 0.6)
+    rows["chosen by `tune`"] = chosen
+    if model == "small":
+        rows["the same, as `-n 5 --keep-originals`"] = chosen._replace(fixed_copies=5)
+    return rows
+
+
+@cache
+def load(folder, side):
+    own = gather(folder / "source", TuneOptions(workers=1), side)
+    other = gather(folder / "source", TuneOptions(workers=1, validate_on=folder / "shifted"), side)
+    _, training, validation = splits_of(own)
+    return fitted(own), training, [validation, splits_of(other)[2]]
 
 
 def each_alone(transform, batch):
@@ -66,114 +91,75 @@ def each_alone(transform, batch):
     return torch.stack([transform(image) for image in batch])
 
 
-def augmentations(stats):
-    chosen = {"none": nn.Identity()}
-    for method, scale in STRENGTHS:
-        chosen[f"`{method}` {scale}"] = FancyPCA(stats, scale, method)
-    for amounts in (0.4, 0.4, 0.4), (0.4, 0.4, 0.4, 0.1):
-        chosen[f"`ColorJitter{amounts}`"] = partial(each_alone, v2.ColorJitter(*amounts))
-    return chosen
+def trial(folder, name, setting, seed):
+    model, colour = MODELS[name], None
+    stats, training, tests = load(folder, model.side)
+    if setting.method == JITTER:
+        colour = partial(each_alone, v2.ColorJitter(0.4, 0.4, 0.4, 0.1))
+    elif setting.method and setting.fixed_copies:
+        shift = FancyPCA(stats, setting.alpha_scale, setting.method, seed)
+        copies = [shift(training.pixels, key=copy) for copy in range(setting.fixed_copies)]
+        classes = np.tile(training.classes, len(copies) + 1)
+        training = network.Split(np.concatenate([training.pixels, *copies]), classes)
+    elif setting.method:
+        colour = network.Shift(Basis(stats, setting.method), setting.alpha_scale)
+    return network.trial(training, tests, colour, seed, model.schedule, model.build)
 
 
-def network(classes):
-    layers = []
-    for before, after in (3, 32), (32, 64), (64, 128):
-        convolution = nn.Conv2d(before, after, 3, padding=1, bias=False)
-        layers += [convolution, nn.MaxPool2d(2), nn.BatchNorm2d(after), nn.ReLU()]
-    model = nn.Sequential(*layers, nn.Flatten(), nn.Linear(128 * (SIDE // 8) ** 2, classes))
-    return model.to(memory_format=torch.channels_last)
+def study(pool, name, choices):
+    """For each row, the accuracy by set, seed and test. `tune` itself used other seeds."""
+    seeds, pending = range(1, MODELS[name].seeds + 1), {}
+    for (folder, chosen), seed in product(choices.items(), seeds):
+        for setting in settings_of(name, chosen).values():
+            if (folder, setting, seed) not in pending:
+                job = folder, name, setting, seed
+                pending[folder, setting, seed] = pool.apply_async(trial, job)
+
+    rows = {}
+    for folder, chosen in choices.items():
+        tests = load(folder, SIDE)[2]
+        for row, setting in settings_of(name, chosen).items():
+            rights = [pending[folder, setting, seed].get() for seed in seeds]
+            accuracies = [
+                [
+                    verdict.accuracy(right, test.classes)
+                    for right, test in zip(each, tests, strict=True)
+                ]
+                for each in rights
+            ]
+            rows.setdefault(row, []).append(accuracies)
+    return rows
 
 
-def cropped_and_flipped(batch, generator):
-    padded = nn.functional.pad(batch, [PADDING] * 4, mode="reflect")
-    corners = torch.randint(2 * PADDING + 1, (len(batch), 2), generator=generator).tolist()
-    crops = [
-        image[:, top : top + SIDE, left : left + SIDE]
-        for image, (top, left) in zip(padded, corners, strict=True)
-    ]
-    crops = torch.stack(crops)
-    flips = torch.rand(len(batch), 1, 1, 1, generator=generator) < 0.5
-    return torch.where(flips, crops.flip(-1), crops)
-
-
-def scores_of(model, images):
-    return model((4 * (images - 0.5)).contiguous(memory_format=torch.channels_last))
-
-
-def train(images, classes, colour, seed, epochs):
-    """A seed gives the same weights, order and crops whatever `colour` is, so runs pair up."""
-    torch.manual_seed(seed)
-    model, generator = network(int(classes.max()) + 1), torch.Generator().manual_seed(seed)
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.05)
-    steps = epochs * -(-len(images) // BATCH)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=steps)
-    for _ in range(epochs):
-        for chosen in torch.randperm(len(images), generator=generator).split(BATCH):
-            batch = colour(cropped_and_flipped(images[chosen], generator))
-            loss = nn.functional.cross_entropy(scores_of(model, batch), classes[chosen])
-            optimiser.zero_grad()
-            loss.backward()
-            optimiser.step()
-            schedule.step()
-    return model.eval()
-
-
-@torch.no_grad()
-def accuracy(model, images, classes):
-    guesses = torch.cat([scores_of(model, batch).argmax(1) for batch in images.split(BATCH)])
-    return 100 * (guesses == classes).float().mean().item()
-
-
-def trial(training, test, epochs, colour, seed):
-    torch.set_num_threads(1)
-    model = train(*training, colour, seed, epochs)
-    images, classes = test
-    return accuracy(model, images, classes), accuracy(model, relit(images), classes)
-
-
-def interval(values, sign=""):
-    """The mean, and its 95% confidence interval."""
-    margin = student.ppf(0.975, len(values) - 1) * statistics.stdev(values) / len(values) ** 0.5
-    return f"{statistics.mean(values):{sign}.1f} ± {margin:.1f}"
-
-
-def print_table(results):
-    print("| augmentation | clean | against none | relit | against none |\n|---|--:|--:|--:|--:|")
-    for name, runs in results.items():
-        cells = [name]
-        for test in range(2):
-            own = [run[test] for run in runs]
-            plain = [run[test] for run in results["none"]]
-            gains = [ours - theirs for ours, theirs in zip(own, plain, strict=True)]
-            cells += [interval(own), "" if name == "none" else interval(gains, "+")]
-        print(f"| {' | '.join(cells)} |")
+def print_table(name, rows, folders):
+    print(f"\n| {name} | {' | '.join(folder.name for folder in folders)} | mean |")
+    print("|---" + "|--:" * (len(folders) + 1) + "|")
+    for row, accuracies in rows.items():
+        cells = ["{:.1f} / {:.1f}".format(*each) for each in np.mean(accuracies, axis=1)]
+        by_seed = np.mean(accuracies, axis=0)
+        errors = by_seed.std(axis=0, ddof=1) / len(by_seed) ** 0.5
+        mean = [f"{m:.1f} ± {e:.1f}" for m, e in zip(by_seed.mean(axis=0), errors, strict=True)]
+        print(f"| {row} | {' | '.join(cells)} | {' / '.join(mean)} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("shards", type=Path)
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--epochs", type=int, default=15)
+    parser.add_argument("sets", type=Path, help="a folder of such sets")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     options = parser.parse_args()
-    if options.seeds < 2:
-        parser.error("an interval needs two seeds")
+    folders = [path.parent for path in sorted(options.sets.glob("*/shifted"))]
+    if not folders:
+        sys.exit(f"{options.sets}: expected folders with source/ and shifted/")
 
-    images, classes = read_split(options.shards, "train")
-    test_images, test_classes = read_split(options.shards, "test")
-    colours = augmentations(fit(images))
-    training, test = (as_floats(images), classes), (as_floats(test_images), test_classes)
-    run = partial(trial, training, test, options.epochs)
+    choices = {}
+    for folder in folders:
+        summary = tune(folder / "source", workers=options.workers)
+        choices[folder] = Setting(summary.method, summary.alpha_scale or 0)
+        print(f"{folder.name}: {summary.method} {summary.alpha_scale}", flush=True)
     with multiprocessing.get_context("spawn").Pool(options.workers) as pool:
-        pending = {
-            (name, seed): pool.apply_async(run, (colours[name], seed))
-            for name, seed in product(colours, range(options.seeds))
-        }
-        results = defaultdict(list)
-        for (name, seed), outcome in pending.items():
-            results[name].append(outcome.get())
-            print(name, f"seed {seed}:", *(f"{x:.2f}" for x in outcome.get()), file=sys.stderr)
-    print_table(results)
+        for name in options.models:
+            print_table(name, study(pool, name, choices), folders)
 
 
 if __name__ == "__main__":

@@ -7,13 +7,17 @@ from helpers import (
     EIGENVALUES,
     EIGENVECTORS,
     build,
+    photo,
     read,
     rms,
+    rows,
     run,
+    run_augment,
     save,
 )
 
-from fancypca_cli import Stats, fit
+from fancypca_cli import Stats, fit, preview
+from fancypca_cli.options import METHODS
 
 COLOUR = np.array([120, 130, 110])
 
@@ -42,14 +46,40 @@ def test_columns_show_both_ends_of_one_draw_and_a_baseline_as_strong(
     assert np.abs(np.abs(baseline) / rms(lighter) - 1).max() < 0.03
 
 
-def test_a_pale_set_is_shown_at_the_scale_that_the_warning_names(source, tmp_path):
+def test_the_ladder_is_the_default_and_shows_on_a_pale_set_too(source, tmp_path):
     save(source / "a.png", np.full((30, 40, 3), COLOUR, np.uint8))
-    Stats(EIGENVALUES / 17, EIGENVECTORS).save(tmp_path / "stats.json")
-    warning = run("augment", source, "-o", "out", cwd=tmp_path).stderr
-    advised = re.search(r"--alpha-scale (\S+)", warning)[1]
-    column, _ = first_row(tmp_path, "--alpha-scale", advised)
-    assert rms(column) > 2
-    assert column.tolist() in first_row(tmp_path).tolist()
+    Stats(pale := EIGENVALUES / 17, EIGENVECTORS).save(tmp_path / "stats.json")
+    lengths = [0.1 * pale, pale, *(scale * np.sqrt(pale + 0.01) for scale in (0.3, 0.6, 0.6))]
+    shown = [rms(column) for column in first_row(tmp_path)]
+    assert shown == pytest.approx([255 * rms(each) for each in lengths], abs=0.5)
+
+
+def test_any_settings_side_by_side_and_from_python(source, tmp_path):
+    save(source / "a.png", np.full((30, 40, 3), COLOUR, np.uint8))
+    methods = ["--method", "pca-broad", "--method", "channel"]
+    assert len(first_row(tmp_path, "-s", "imagenet", *methods, "--alpha-scale", 0.2, 0.4)) == 4
+    settings = {"method": ["pca-broad", "channel"], "alpha_scale": [0.2, 0.4]}
+    picture = preview(source, stats="imagenet", **settings)
+    assert np.array_equal(picture, read(tmp_path / "preview.png"))
+    assert preview(source, stats="imagenet", method="pca", alpha_scale=1).width == 1000
+
+
+def test_only_the_default_strength_is_called_mild(photos, out):
+    [line] = [line for line in run_augment(photos, out).stderr.splitlines() if "mild" in line]
+    assert ("tune" in line, "preview" in line) == (True, True)
+    assert "mild" not in run_augment(photos, out, "--overwrite", "--alpha-scale", 1).stderr
+
+
+@pytest.mark.parametrize("is_grey", [False, True])
+@pytest.mark.parametrize("method", METHODS)
+def test_printed_code_gives_each_methods_shift(source, tmp_path, out, method, is_grey):
+    save(source / "a.png", photo(channels=1 if is_grey else 3))
+    run("fit", source, cwd=tmp_path)
+    run("augment", source, "-o", out, "--method", method, "--alpha-scale", 0.7, cwd=tmp_path)
+    [row] = rows(out)
+    code = run("show", "--as", "numpy", "--method", method, cwd=tmp_path).stdout
+    exec(re.sub("alpha = .*", f"alpha = np.array({row['alpha']})", code), printed := {})
+    assert row["shift"] == pytest.approx(255 * printed["shift"], abs=0.5)
 
 
 @pytest.mark.parametrize("option", ["--exclude", "--hold-out", "--masks", "--carry"])

@@ -165,3 +165,20 @@ def test_a_strong_shift_clips_and_never_wraps(source, out):
     run_augment(source, out, "--alpha-scale", 3, "-n", 10)
     for name in names(out):
         assert np.diff(read(out / name).astype(int), axis=1).min() >= 0
+
+
+def test_pca_broad_gives_each_axis_a_floor(photos, out):
+    augment(photos, out, stats="imagenet", method="pca-broad", alpha_scale=0.6, format="png")
+    for row in rows(out):
+        expected = paper_shift(row["alpha"], np.sqrt(EIGENVALUES + 0.01))
+        assert row["shift"] == expected.round().tolist()
+
+
+def test_pca_broad_never_tints_grey_photos_that_are_stored_as_rgb(source, out):
+    save(source / "a.png", photo(channels=1).repeat(3, axis=2))
+    stats = fit(source)
+    augment(source, out, stats=stats, method="pca-broad", alpha_scale=0.6, copies=4)
+    for row in rows(out):
+        assert not np.ptp(read(out / row["output"]), axis=2).any()
+        level = 255 * row["alpha"][0] * np.sqrt((stats.eigenvalues[0] + 0.01) / 3)
+        assert row["shift"] == [round(level)] * 3

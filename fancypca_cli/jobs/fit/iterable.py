@@ -6,18 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, groupby, islice
 from operator import length_hint
-from typing import Any, NamedTuple, TypeGuard
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from ...dataset.selection import rank
 from ...dataset.source import Source
-from ...errors import BadFile, Failure, FancyPCAError, NoUsableImage
-from ...files import StrPath
-from ...images.in_memory import check_array, frame_of_array, pixels_of_image
-from ...images.picture import Frame, is_plain_image
+from ...errors import BadFile, Failure, NoUsableImage
+from ...images.opening import EncodedImage
 from ...images.sample import moments_of_file, moments_of_picture
 from ...options import FitOptions
 from ...pca.moments import Moments
@@ -25,12 +22,9 @@ from ...pca.stats import Stats
 from ...pca.statsfile import Fitted
 from ...progress import progress_bar
 from ...workers import SMALL_JOB_FILES, start_local_workers
+from ..given import Decoded, Encoded, check_selects_nothing, checked_image, is_a_path, picture_of
 
-Encoded = StrPath | bytes
-Decoded = Image.Image | NDArray[Any]
 Images = Iterable[Encoded | Decoded | Mapping[str, Any]] | Decoded | bytes
-
-_SELECT_FILES = ("exclude", "files_from", "masks", "photos", "carry", "hold_out", "val_fraction")
 
 
 class _Item(NamedTuple):
@@ -53,14 +47,8 @@ class _Result(NamedTuple):
     outcome: Moments | Failure
 
 
-def is_a_path(source: object) -> TypeGuard[StrPath]:
-    return isinstance(source, str | os.PathLike)
-
-
 def fit_images(images: Any, options: FitOptions) -> tuple[Stats, list[Failure]]:
-    for name in (*_SELECT_FILES, "shard", "scheduler"):
-        if getattr(options, name):
-            raise FancyPCAError(f"{name} needs a folder; with an iterable, choose what it yields")
+    check_selects_nothing(options)
     items: Iterator[_Item] = (_Item(*numbered) for numbered in enumerate(_each_image(images)))
     results: Iterable[_Result]
     if options.sample:
@@ -95,27 +83,11 @@ def _each_image(images: Any) -> Iterator[Encoded | Decoded]:
             images = [images]
     elif isinstance(images, Image.Image | bytes):
         images = [images]
-    for image in images:
-        if isinstance(image, Mapping) and image.keys() == {"bytes", "path"}:  # as Hugging Face's
-            image = image["bytes"] or image["path"]
-        if image is None:  # an empty cell fails as an empty file does
-            yield b""
-        elif isinstance(image, np.ndarray):
-            check_array(image)
-            if image.ndim == 4:
-                yield from image
-            else:
-                yield image
-        elif isinstance(image, bytearray | memoryview):
-            yield bytes(image)
-        elif isinstance(image, Image.Image | bytes | str | os.PathLike):
-            yield image
+    for image in map(checked_image, images):
+        if isinstance(image, np.ndarray) and image.ndim == 4:
+            yield from image
         else:
-            raise TypeError(
-                f"expected PIL images, channels-last arrays, bytes or paths, not a "
-                f"{type(image).__name__}; yield each sample's image alone, and a tensor as "
-                "image.movedim(-3, -1).numpy()"
-            )
+            yield image
 
 
 def _contenders(items: Iterator[_Item], count: int, seed: int) -> Iterator[_Item]:
@@ -167,18 +139,7 @@ def _failed(item: _Item, error: BadFile) -> _Result:
 
 
 def _moments_of(source: Source, size: int, image: Encoded | Decoded) -> Moments:
-    if isinstance(image, np.ndarray):
-        source.as_image(b"").check_pixels(image.shape[0] * image.shape[1])
-        return moments_of_picture(frame_of_array(image), size)
-    if isinstance(image, Image.Image):
-        limits = source.as_image(b"")
-        limits.check_pixels(image.width * image.height)
-        with limits.decoding():  # it may not have been loaded yet
-            if is_plain_image(image):
-                return moments_of_picture(image, size)
-            return moments_of_picture(Frame(pixels_of_image(image)), size)
-    if isinstance(image, bytes):
-        return moments_of_file(source.as_image(image), size)
-    path = os.path.join(source.root, image)
-    in_its_folder = source._replace(root=os.path.dirname(path))
-    return moments_of_file(in_its_folder.read_photo(os.path.basename(path)), size)
+    picture = picture_of(source, image)
+    if isinstance(picture, EncodedImage):
+        return moments_of_file(picture, size)
+    return moments_of_picture(picture, size)

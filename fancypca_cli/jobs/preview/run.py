@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from io import BytesIO
-from itertools import islice
+from itertools import islice, product
 
 import numpy as np
 from PIL import Image, ImageOps, PngImagePlugin
@@ -16,19 +16,19 @@ from ...dataset.paths import suffix_of
 from ...dataset.roles import find_dataset
 from ...errors import BadFile, Failure, FancyPCAError, NoUsableImage
 from ...files import MEGABYTE, StrPath, check_replaceable, save
-from ...images.formats import SUFFIXES, open_image
+from ...images.formats import SUFFIXES
 from ...images.opening import EncodedImage
-from ...images.picture import on_white, to_image, to_pixels
-from ...images.sample import rough_pixels
-from ...options import PAPER_SCALE, Options, check_strength
+from ...images.picture import on_white, to_pixels
+from ...images.thumbnail import upright
+from ...options import LADDER, PAPER_SCALE, Options, Setting, check_strength
 from ...own_files import PREVIEW_TAG, is_preview
 from ...pca.moments import Moments
 from ...pca.shift import Basis, Pixels, add_shift, brightness
 from ...pca.stats import Stats
-from ...statistics import StatsSource, advised_scale, resolve_stats, two_digits
+from ...statistics import StatsSource, resolve_stats, two_digits
 from .sheet import TILE, Column, draw_sheet
 
-MOST_SCALES = 12
+MOST_SETTINGS = 12
 _USUAL_SCALES = (PAPER_SCALE, 0.3, 0.6, 1)
 _PHOTOS_TRIED = 16  # these supply the rows, and the pixels of the panel
 _PHOTOS_SEEN = 64  # at the start of a shard
@@ -39,23 +39,37 @@ _TYPICAL_DRAWS = [(1, 1, -1), (1, -1, 1), (1, -1, -1), (1, 1, 1)]
 ROWS = len(_TYPICAL_DRAWS)
 
 
-def preview(
-    source: StrPath,
-    output: StrPath,
-    given_stats: StatsSource,
-    scales: Sequence[float],
-    method: str,
-    options: Options,
-) -> None:
-    """With no `scales`, they are chosen to suit the statistics."""
-    scales = sorted(set(scales))
-    for scale in scales:
-        check_strength(method, scale)
-    if len(scales) > MOST_SCALES:
-        raise FancyPCAError(f"a preview has room for {MOST_SCALES} values of --alpha-scale")
+def write_preview(picture: Image.Image, output: StrPath) -> None:
+    tag, buffer = PngImagePlugin.PngInfo(), BytesIO()
+    tag.add_text(*PREVIEW_TAG)
+    picture.save(buffer, "PNG", pnginfo=tag, compress_level=3)
+    save(output, buffer.getvalue())
+
+
+def check_output(output: StrPath) -> None:
     if output == "-" or suffix_of(str(output)) in SUFFIXES - {".png"}:
         raise FancyPCAError(f"-o {output}: a preview is a PNG file; give it a name such as a.png")
     check_replaceable(output, "preview that fancypca wrote", is_preview)
+
+
+def settings_to_show(methods: Sequence[str], scales: Sequence[float]) -> Sequence[Setting]:
+    """Each method at each scale; or with neither, what `tune` tries."""
+    if not (methods or scales):
+        return LADDER
+    pairs = product(dict.fromkeys(methods or ["pca"]), sorted(set(scales or _USUAL_SCALES)))
+    settings = [Setting(*pair) for pair in pairs]
+    for setting in settings:
+        check_strength(*setting)
+    if len(settings) > MOST_SETTINGS:
+        raise FancyPCAError(
+            f"a preview has room for {MOST_SETTINGS} pairs of --method and --alpha-scale"
+        )
+    return settings
+
+
+def run_preview(
+    source: StrPath, given_stats: StatsSource, settings: Sequence[Setting], options: Options
+) -> Image.Image:
     stats = resolve_stats(given_stats).stats
     tiles = list(_tiles(source, options))
 
@@ -66,42 +80,27 @@ def preview(
         shown = Stats(shown.eigenvalues, shown.eigenvectors, of_the_sample.mean)
 
     stats_by_row = [stats or Stats.of(Moments.of(_visible(tile).T)) for tile in tiles[:ROWS]]
-    columns = _columns(stats_by_row, method, scales)
+    columns = _columns(stats_by_row, settings)
     rows: list[list[Pixels]] = []
     for tile, own, draw in zip(tiles, stats_by_row, _TYPICAL_DRAWS, strict=False):
         shifts = [np.multiply(Basis(own, c.method).shift(draw), c.scale) for c in columns]
         rows.append([on_white(tile), *(on_white(_both_ends(tile, shift)) for shift in shifts)])
-
-    tag, buffer = PngImagePlugin.PngInfo(), BytesIO()
-    tag.add_text(*PREVIEW_TAG)
-    draw_sheet(columns, rows, shown, colours).save(buffer, "PNG", pnginfo=tag, compress_level=3)
-    save(output, buffer.getvalue())
+    return draw_sheet(columns, rows, shown, colours)
 
 
-def _columns(stats_by_row: list[Stats], method: str, scales: Sequence[float]) -> list[Column]:
-    """One for each scale, then the per-channel baseline, as strong as the last of them."""
+def _columns(stats_by_row: list[Stats], settings: Sequence[Setting]) -> list[Column]:
+    """One for each setting, then the per-channel baseline, as strong as the strongest."""
 
     def column(method: str, scale: float) -> Column:
         shifts = [Basis(stats, method).typical_shift(scale) for stats in stats_by_row]
         return Column(method, scale, math.sqrt(np.square(shifts).mean()))
 
-    if not scales:
-        scales = _default_scales(column(method, PAPER_SCALE).typical_shift)
-    columns = [column(method, scale) for scale in scales]
-    if method == "pca":
-        columns.append(column("channel", scales[-1]))
-    elif method == "pca-sqrt" and columns[-1].typical_shift:
-        scale = columns[-1].typical_shift / column("channel", 1).typical_shift
-        columns.append(column("channel", two_digits(scale)))
+    columns = [column(*setting) for setting in settings]
+    strongest = max(each.typical_shift for each in columns)
+    unit = column("channel", 1).typical_shift
+    if unit and all(each.method != "channel" for each in columns):
+        columns.append(column("channel", two_digits(strongest / unit)))
     return columns
-
-
-def _default_scales(typical_shift: float) -> Sequence[float]:
-    """On a pale set the usual ones all look alike, so go on from the one that the warning names."""
-    if not 0 < typical_shift < 1:
-        return _USUAL_SCALES
-    advised = advised_scale(typical_shift, PAPER_SCALE)
-    return [PAPER_SCALE, advised, two_digits(3 * advised), two_digits(10 * advised)]
 
 
 def _both_ends(tile: Pixels, shift: Pixels) -> Pixels:
@@ -151,15 +150,8 @@ def _some_photos(dataset: Dataset, seed: int, failures: list[Failure]) -> Iterat
 
 def _tile(encoded: EncodedImage) -> Pixels:
     """RGBA, upright and cropped to fit."""
-    with encoded.decoding():
-        file = open_image(encoded)
-        frame = rough_pixels(file, max(TILE)).in_8_bits()
-        image = to_image(frame.pixels)
-        image = image.reduce(min(image.size) // (2 * max(TILE)) + 1).convert("RGBA")
-        if exif := file.metadata().exif:
-            image.info["exif"] = exif
-            image = ImageOps.exif_transpose(image)
-        tile = to_pixels(ImageOps.fit(image, TILE, Image.Resampling.BICUBIC, centering=(0.5, 0.25)))
+    image = upright(encoded, max(TILE))
+    tile = to_pixels(ImageOps.fit(image, TILE, Image.Resampling.BICUBIC, centering=(0.5, 0.25)))
     if not tile[..., 3].any():
         raise BadFile("its middle is fully transparent")
     return tile

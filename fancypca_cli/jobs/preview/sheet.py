@@ -30,7 +30,7 @@ def draw_sheet(
 ) -> Image.Image:
     """Each row is the original and then a tile per column. `colours` are (count, 3) pixels."""
     lefts = [_MARGIN + index * (TILE[0] + _GAP) for index in range(len(columns) + 1)]
-    if columns[-1].method != columns[0].method:
+    if columns[-1].method == "channel" != columns[0].method:
         lefts[-1] += _BASELINE_GAP
     grid_bottom = _MARGIN + _HEADING + len(rows) * (TILE[1] + _GAP)
     panel_top = grid_bottom + 2 * _MARGIN

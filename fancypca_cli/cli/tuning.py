@@ -1,0 +1,67 @@
+"""What `tune` prints. Its last line is the options, for a script to take with `tail -1`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from .messages import count, printable
+
+if TYPE_CHECKING:
+    from ..jobs.tune.run import Candidate, TuneSummary
+
+_CLASSES_NAMED = 30
+
+
+def tune_lines(summary: TuneSummary, is_judged_elsewhere: bool) -> Iterator[str]:
+    yield from map(printable, _what_was_sampled(summary))
+    if summary.candidates:
+        yield ""
+        yield f"{'setting':<16}{'typical shift':>14}{'balanced accuracy':>20}{'against none':>15}"
+        yield from map(_row, summary.candidates)
+        yield ""
+    if summary.method is None:
+        yield f"Nothing is recommended, since {summary.reason}."
+        return
+
+    setting = summary.method, summary.alpha_scale
+    [chosen] = [each for each in summary.candidates if (each.method, each.alpha_scale) == setting]
+    yield (
+        f"{_name(chosen)} is the strongest setting that costs next to nothing. Its measured cost "
+        f"is {chosen.cost:.1f} ± {chosen.cost_uncertainty:.1f} points (one standard error)."
+    )
+    conditions = "still other" if is_judged_elsewhere else "other"
+    yield (
+        "A small network judged it, and yours may differ. "
+        f"The gain under {conditions} light or cameras was not measured."
+    )
+    yield "Give augment these options:"
+    yield f"--method {chosen.method} --alpha-scale {chosen.alpha_scale:g} -n 5 --keep-originals"
+
+
+def _what_was_sampled(summary: TuneSummary) -> Iterator[str]:
+    photos = count(summary.all_training_photos, "training photo")
+    if summary.training_photos < summary.all_training_photos:
+        photos = f"{summary.training_photos:,} of {photos}"
+    classes = f"{summary.all_classes:,} classes"
+    if len(summary.classes) < summary.all_classes:
+        classes = f"{len(summary.classes):,} of {classes}"
+    held_out = f"{summary.held_out_photos:,} to judge on, from {summary.judged_on}"
+    yield f"Took {photos} in {classes}, and {held_out}."
+    shown, rest = summary.classes[:_CLASSES_NAMED], summary.classes[_CLASSES_NAMED:]
+    more = f", and {len(rest):,} more" if rest else ""
+    yield f"Classes: {', '.join(shown)}{more}."
+
+
+def _row(candidate: Candidate) -> str:
+    accuracy, change = f"{candidate.accuracy:.1f} ± {candidate.uncertainty:.1f}", ""
+    if candidate.method:
+        change = f"{-candidate.cost:+z.1f} ± {candidate.cost_uncertainty:.1f}"
+    row = f"{_name(candidate):<16}{candidate.typical_shift:14.1f}{accuracy:>20}{change:>15}"
+    return row.rstrip()
+
+
+def _name(candidate: Candidate) -> str:
+    if candidate.method is None:
+        return "none"
+    return f"{candidate.method} {candidate.alpha_scale:g}"

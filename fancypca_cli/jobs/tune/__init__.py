@@ -1,0 +1,1 @@
+"""Find the strength that helps a model. Start with `run.py`."""

@@ -1,0 +1,58 @@
+"""From which photos each trial got right, the setting to recommend. Accuracies are in percent."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+ALLOWED_COST = 3
+FEWEST_PHOTOS = 50  # with fewer, two photos are more than the allowed cost
+_LEAST_LEARNT = 10  # points above guessing
+
+Classes = NDArray[np.int64]
+
+
+class Score(NamedTuple):
+    value: float
+    uncertainty: float  # one standard error
+
+
+def accuracy(right: NDArray[np.float64], classes: Classes) -> float:
+    """Balanced: each class counts equally, however many photos it has."""
+    return 100 * float(np.mean(right @ _weights(classes)))
+
+
+def score(right: NDArray[np.float64], classes: Classes) -> Score:
+    """The accuracy, from (seeds, photos) of 0 and 1; or its change, from their differences."""
+    weights = _weights(classes)
+    by_seed, by_photo = right @ weights, right.mean(axis=0)
+    of_photos = np.square(weights * (by_photo - by_seed.mean())).sum()
+    of_seeds = by_seed.var(ddof=1) / len(by_seed)
+    return Score(accuracy(right, classes), 100 * math.sqrt(of_photos + of_seeds))
+
+
+def effective_photos(classes: Classes) -> float:
+    """How many photos in equal classes would say as much. A class of two is mostly noise."""
+    return float(1 / np.square(_weights(classes)).sum()) if len(classes) else 0
+
+
+def chance(classes: Classes) -> float:
+    return 100 / len(np.unique(classes))
+
+
+def has_learnt(best: Score, classes: Classes) -> bool:
+    return best.value - chance(classes) >= max(_LEAST_LEARNT, 3 * best.uncertainty)
+
+
+def strongest_that_is_free(accuracies: list[float], classes: Classes) -> int:
+    """The place on the ladder. A network that has learnt little has little to lose."""
+    best = max(accuracies)
+    allowed = min(ALLOWED_COST, (best - chance(classes)) / 10)
+    return max(place for place, accuracy in enumerate(accuracies) if accuracy >= best - allowed)
+
+
+def _weights(classes: Classes) -> NDArray[np.float64]:
+    counts = np.bincount(classes)
+    weights: NDArray[np.float64] = 1 / (counts[classes] * np.count_nonzero(counts))
+    return weights
