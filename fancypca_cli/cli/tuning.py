@@ -26,10 +26,12 @@ def tune_lines(summary: TuneSummary, is_judged_elsewhere: bool) -> Iterator[str]
 
     setting = summary.method, summary.alpha_scale
     [chosen] = [each for each in summary.candidates if (each.method, each.alpha_scale) == setting]
-    yield (
-        f"{_name(chosen)} is the strongest setting that costs next to nothing. Its measured cost "
-        f"is {chosen.cost:.1f} ± {chosen.cost_uncertainty:.1f} points (one standard error)."
-    )
+    if summary.colour_is_the_label:
+        yield f"Colour seems to be the label, as every pca-broad costs much: keep to {_name(chosen)}."
+    else:
+        yield f"{_name(chosen)} is the strongest setting that costs next to nothing."
+    cost = f"{chosen.cost:z.1f} ± {chosen.cost_uncertainty:.1f}"
+    yield f"Its measured cost is {cost} points. Each ± is one standard error."
     conditions = "still other" if is_judged_elsewhere else "other"
     yield (
         "A small network judged it, and yours may differ. "

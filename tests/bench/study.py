@@ -70,6 +70,7 @@ def settings_of(model, chosen):
     rows = {"none": Setting(None)}
     if model == "small":
         rows["`pca` 0.1, the default"] = Setting("pca", 0.1)
+        rows["`pca` 1"] = Setting("pca", 1)
     rows[JITTER] = Setting(JITTER)
     rows["`pca-broad` 0.6"] = Setting("pca-broad", 0.6)
     rows["chosen by `tune`"] = chosen

@@ -57,6 +57,22 @@ def test_accuracy_is_balanced_and_its_error_is_the_binomial_one():
     assert verdict.effective_photos(classes) == pytest.approx(36)
 
 
+@pytest.mark.parametrize(
+    ("accuracies", "guessing", "place"),
+    [
+        ([90, 90, 90, 89, 88], 10, 4),
+        ([90, 90, 91, 89, 87], 10, 3),
+        ([90, 90, 90, 86, 85], 10, 2),
+        ([90, 90, 90, 80, 70], 10, 1),
+        ([90, 86, 85, 80, 70], 10, 0),
+        ([20, 20, 20, 19.5, 18], 5, 3),
+    ],
+)
+def test_the_rule(accuracies, guessing, place):
+    methods = [None, "pca", "pca", "pca-broad", "pca-broad"]
+    assert verdict.place_to_recommend(methods, accuracies, guessing) == place
+
+
 def picture(label, number, kind):
     """Either the direction of the stripes is the class, or a faint tint is, or nothing is."""
     rng = np.random.default_rng([label, number])

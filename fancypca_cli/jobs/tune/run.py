@@ -53,6 +53,7 @@ class TuneSummary:
     alpha_scale: float | None = None
     typical_shift: float | None = None
     reason: str | None = None  # why nothing is recommended
+    colour_is_the_label: bool = False
     candidates: list[Candidate] = field(default_factory=list)
 
 
@@ -157,8 +158,9 @@ def _recommend(summary: TuneSummary, classes: verdict.Classes) -> None:
             f"where guessing gets {verdict.chance(classes):.1f}%"
         )
         return
-    accuracies = [each.accuracy for each in candidates]
-    chosen = candidates[verdict.strongest_that_is_free(accuracies, classes)]
+    methods, accuracies = [c.method for c in candidates], [c.accuracy for c in candidates]
+    summary.colour_is_the_label = verdict.colour_is_the_label(methods, accuracies)
+    chosen = candidates[verdict.place_to_recommend(methods, accuracies, verdict.chance(classes))]
     if chosen.method is None:
         summary.reason = "every setting costs accuracy"
         return

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 ALLOWED_COST = 3
 FEWEST_PHOTOS = 50  # with fewer, two photos are more than the allowed cost
+_DEFAULT = 1  # its place on the ladder
 _LEAST_LEARNT = 10  # points above guessing
 
 Classes = NDArray[np.int64]
@@ -45,11 +46,20 @@ def has_learnt(best: Score, classes: Classes) -> bool:
     return best.value - chance(classes) >= max(_LEAST_LEARNT, 3 * best.uncertainty)
 
 
-def strongest_that_is_free(accuracies: list[float], classes: Classes) -> int:
-    """The place on the ladder. A network that has learnt little has little to lose."""
+def place_to_recommend(methods: list[str | None], accuracies: list[float], guessing: float) -> int:
+    """The strongest that is close to the best. Both lists start with no augmentation."""
     best = max(accuracies)
-    allowed = min(ALLOWED_COST, (best - chance(classes)) / 10)
-    return max(place for place, accuracy in enumerate(accuracies) if accuracy >= best - allowed)
+    allowed = min(ALLOWED_COST, (best - guessing) / 10)  # or a poor learner would allow anything
+    free = [place for place, accuracy in enumerate(accuracies) if accuracy >= best - allowed]
+    if colour_is_the_label(methods, accuracies) and _DEFAULT in free:
+        return _DEFAULT
+    return free[-1]
+
+
+def colour_is_the_label(methods: list[str | None], accuracies: list[float]) -> bool:
+    """Then a model that tells colours apart more finely than ours may lose where ours does not."""
+    with_colour = [each for m, each in zip(methods, accuracies, strict=True) if m == "pca-broad"]
+    return max(accuracies) - max(with_colour) > 2 * ALLOWED_COST
 
 
 def _weights(classes: Classes) -> NDArray[np.float64]:
