@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from PIL import Image
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 
 Globs = str | Sequence[str]
 Method = Literal["pca", "pca-sqrt", "pca-broad", "channel"]
-SomeOptions = TypeVar("SomeOptions", bound=Options)
 
 
 def fit(
@@ -34,6 +33,7 @@ def fit(
     size: int = 256,
     sample: int | None = None,
     seed: int = 0,
+    layout: StrPath | None = None,
     exclude: Globs = (),
     files_from: Sequence[StrPath] | None = None,
     masks: Globs = (),
@@ -55,6 +55,7 @@ def fit(
         source: a folder or a file; or PIL images, channels-last RGB arrays, bytes or paths.
         size: each image counts at size x size; 0 keeps its own size.
         sample: fit only this many images, chosen by `seed`.
+        layout: a layout file, in place of `fancypca.yaml` in the folder or of a guess.
         exclude: globs of files and folders to leave out.
         files_from: take only these images of the folder.
         masks, photos, carry, hold_out: globs of the files that have each role.
@@ -97,6 +98,7 @@ def augment(
     balance: bool = False,
     overwrite: bool = False,
     dry_run: bool = False,
+    layout: StrPath | None = None,
     exclude: Globs = (),
     files_from: Sequence[StrPath] | None = None,
     masks: Globs = (),
@@ -136,11 +138,12 @@ def augment(
 
 
 def tune(
-    source: "Labelled",
+    source: Labelled,
     *,
     stats: StatsSource | None = None,
-    validate_on: "Labelled | None" = None,
+    validate_on: Labelled | None = None,
     seed: int = 0,
+    layout: StrPath | None = None,
     exclude: Globs = (),
     files_from: Sequence[StrPath] | None = None,
     masks: Globs = (),
@@ -153,7 +156,7 @@ def tune(
     skip_bad: bool = False,
     workers: int | None = None,
     progress: bool = False,
-) -> "TuneSummary":
+) -> TuneSummary:
     """Recommend the strongest setting that costs a small network next to nothing.
 
     Args:
@@ -180,6 +183,7 @@ def preview(
     method: Method | Sequence[Method] = (),
     alpha_scale: float | Sequence[float] = (),
     seed: int = 0,
+    layout: StrPath | None = None,
     exclude: Globs = (),
     files_from: Sequence[StrPath] | None = None,
     masks: Globs = (),
@@ -205,6 +209,6 @@ def preview(
     return picture
 
 
-def _options(kind: type[SomeOptions], arguments: dict[str, Any]) -> SomeOptions:
+def _options[Kind: Options](kind: type[Kind], arguments: dict[str, Any]) -> Kind:
     names = {field.name for field in fields(kind)}
     return kind(**{name: arguments[name] for name in names & arguments.keys()})

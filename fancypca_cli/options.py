@@ -57,6 +57,7 @@ class Options:
     """Which files a job takes, and where it runs."""
 
     seed: int = 0
+    layout: StrPath | None = None
     exclude: Sequence[str] = ()
     files_from: Sequence[StrPath] | None = None
     masks: Sequence[str] = ()
@@ -81,6 +82,8 @@ class Options:
             object.__setattr__(self, name, tuple(map(with_slashes, globs or ())))
         if isinstance(self.files_from, str):
             raise FancyPCAError("files_from takes a list of paths, not the name of a file")
+        if self.layout and self.plain:
+            raise FancyPCAError("--plain takes every image as a photo, so it takes no --layout")
         check_range("--max-megapixels", self.max_megapixels, 1e-6, 1e6)
         if self.val_fraction is not None and not 0 < self.val_fraction < 1:
             raise FancyPCAError(f"--val-fraction must be between 0 and 1, not {self.val_fraction}")

@@ -11,6 +11,7 @@ JOURNAL = f"{JOURNAL_STEM}.jsonl"
 LOCK_STEM = ".fancypca-lock"
 NEW_YAML = "data.yaml"  # what --val-fraction makes for a YOLO set that has none
 
+LAYOUT_FILE = "fancypca.yaml"
 DEFAULT_PREVIEW = "preview.png"
 PREVIEW_TAG = ("Software", "fancypca preview")
 
@@ -38,13 +39,21 @@ def listed_outputs(record: str) -> set[str] | None:
                     names.update(names_in(line))
                     names.difference_update(line.get("removed", ()))
             return names if file.tell() else None
-    except (OSError, ValueError, TypeError, AttributeError, RecursionError):
+    except OSError, ValueError, TypeError, AttributeError, RecursionError:
         return None
 
 
 def is_preview(path: StrPath) -> bool:
+    return "\0".join(PREVIEW_TAG).encode() in _start_of(path)
+
+
+def is_stats_file(path: str) -> bool:
+    return path.endswith(".json") and b'"fancypca-stats"' in _start_of(path)
+
+
+def _start_of(path: StrPath) -> bytes:
     try:
         with open(path, "rb") as file:
-            return "\0".join(PREVIEW_TAG).encode() in file.read(128)
+            return file.read(128)
     except OSError:
-        return False
+        return b""

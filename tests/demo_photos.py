@@ -8,14 +8,14 @@ rocket.jpg             the launch of DSCOVR on a Falcon 9, by SpaceX; public dom
 
 import shutil
 import sys
-from importlib.util import find_spec
+from importlib.metadata import files
 from pathlib import Path
 
 NAMES = ["astronaut.png", "chelsea.png", "coffee.png", "rocket.jpg"]
 
 
 def demo_photos():
-    return [Path(find_spec("skimage").origin).parent / "data" / name for name in NAMES]
+    return sorted(Path(file.locate()) for file in files("scikit-image") if file.name in NAMES)
 
 
 def copy_to(folder):

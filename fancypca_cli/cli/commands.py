@@ -115,15 +115,8 @@ _method = _option(
     default=AugmentOptions.method,
     help="How a draw becomes a shift. pca is the paper's; pca-broad varies colour the most.",
 )
-_selecting_options = _all_of(
+_correcting_options = _all_of(
     _globs("--exclude", "Leave out matching files and folders."),
-    _option(
-        "--files-from",
-        callback=_file_list,
-        type=_PATH,
-        metavar="FILE",
-        help="Take only the images listed here, by lines or NULs; - for stdin.",
-    ),
     _globs("--masks", "These pictures are masks."),
     _globs("--photos", "These pictures are photos, and not masks."),
     _globs("--carry", "Copy these files once, as they are."),
@@ -135,6 +128,22 @@ _selecting_options = _all_of(
         help="Hold out this share of the photos first; augment writes a train and a val folder.",
     ),
     _flag("--plain", help="Recognise no labels, masks or splits: every image is a photo."),
+)
+_selecting_options = _all_of(
+    _option(
+        "--layout",
+        type=_PATH,
+        metavar="FILE",
+        help="Say what each file is.  [default: SOURCE/fancypca.yaml, or else a guess]",
+    ),
+    _correcting_options,
+    _option(
+        "--files-from",
+        callback=_file_list,
+        type=_PATH,
+        metavar="FILE",
+        help="Take only the images listed here, by lines or NULs; - for stdin.",
+    ),
     _option(
         "--max-megapixels",
         default=Options.max_megapixels,
@@ -168,6 +177,30 @@ def fancypca() -> None:
 
     AlexNet's "fancy PCA" colour augmentation, fitted to your own images.
     """
+
+
+@fancypca.command(short_help="Print what each file is taken for, as a layout to keep and edit.")
+@_source
+@_correcting_options
+def layout(source: str, **options: Any) -> int:
+    """\b
+    Example:
+      fancypca layout photos > photos/fancypca.yaml
+
+    Guess which files in SOURCE are photos, masks, labels, indexes and splits. Other commands read
+    SOURCE/fancypca.yaml, and then guess nothing. What is in doubt comes under `undecided`, with
+    exit code 2.
+    """
+    from ..dataset.doubts import stop_for
+    from ..dataset.find import guess_dataset
+    from ..dataset.layout.printing import layout_text
+    from ..dataset.overview import check_has_photos
+
+    dataset = guess_dataset(source, Options(progress=True, **options))
+    messages.emit(layout_text(dataset.layout._replace(undecided=dataset.doubts), dataset.listing))
+    stop_for(dataset.doubts, "the draft is not finished; see `undecided` in it:")
+    check_has_photos(dataset, source)
+    return 0
 
 
 @fancypca.command(short_help="Find the strength that helps, by training a small network.")

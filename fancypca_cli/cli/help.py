@@ -6,7 +6,7 @@ _COMMON = "Options"
 _HEADINGS = {
     "What the copies are like": "format quality keep_originals balance",
     "Which files to take": "exclude files_from max_megapixels",
-    "Labels, masks and splits": "val_fraction hold_out masks photos carry plain",
+    "Labels, masks and splits": "layout val_fraction hold_out masks photos carry plain",
     "How to run": "skip_bad workers shard scheduler as_json quiet",
 }
 _HEADING_OF = {name: heading for heading, names in _HEADINGS.items() for name in names.split()}

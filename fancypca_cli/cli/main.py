@@ -72,6 +72,8 @@ def exit_code_of(arguments: list[str]) -> int:
     except FancyPCAError as error:
         say_failures(error.failures)
         say(f"error: {error}")
+    except MemoryError:
+        say("error: out of memory")
     except OSError as error:
         message = cause_of(error)
         if error.filename:

@@ -1,7 +1,5 @@
 """What the commands print. Data goes to stdout, and everything else to stderr."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 import os
@@ -66,6 +64,11 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun if number == 1 else plural}"
 
 
+def some_of(names: list[str], most: int = _NAMES_SHOWN) -> str:
+    more = f", and {len(names) - most:,} more" if names[most:] else ""
+    return ", ".join(names[:most]) + more
+
+
 def write_stats(stats: Stats, output: str) -> None:
     if output == "-":
         emit(stats.to_json())
@@ -125,6 +128,8 @@ def augment_lines(summary: AugmentSummary, output: str, options: AugmentOptions)
             "and `fancypca preview` shows it."
         )
     yield from _notes(summary, output)
+    if summary.balanced:
+        yield f"Balanced {len(summary.balanced):,} classes: {some_of(summary.balanced)}."
     yield from _passed_over(summary.dataset)
 
 
@@ -169,9 +174,7 @@ def _what_was_written(summary: AugmentSummary, output: str) -> str:
 def _notes(summary: AugmentSummary, output: str) -> Iterator[str]:
     dataset = summary.dataset
     if summary.edited:
-        shown, rest = summary.edited[:_NAMES_SHOWN], summary.edited[_NAMES_SHOWN:]
-        more = f", and {len(rest):,} more" if rest else ""
-        yield f"Edited in {output}, and left alone: {', '.join(shown)}{more}."
+        yield f"Edited in {output}, and left alone: {some_of(summary.edited)}."
     for loss, photo_count in summary.losses.items():
         yield f"{count(photo_count, 'photo')} {loss}, to fit the format."
     if dataset.absent_entries:
@@ -219,6 +222,8 @@ def _counts(numbers: dict[str, int]) -> str:
 
 
 def _passed_over(dataset: Overview) -> Iterator[str]:
+    if dataset.layout_file:
+        yield f"Layout: {dataset.layout_file}."
     if dataset.unselected:
         yield f"Left out by --exclude or --files-from: {count(dataset.unselected, 'file')}."
     if dataset.other_files:

@@ -1,11 +1,9 @@
 """What `tune` prints. Its last line is the options, for a script to take with `tail -1`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from .messages import count, printable
+from .messages import count, printable, some_of
 
 if TYPE_CHECKING:
     from ..jobs.tune.run import Candidate, TuneSummary
@@ -27,7 +25,7 @@ def tune_lines(summary: TuneSummary, is_judged_elsewhere: bool) -> Iterator[str]
     setting = summary.method, summary.alpha_scale
     [chosen] = [each for each in summary.candidates if (each.method, each.alpha_scale) == setting]
     if summary.colour_is_the_label:
-        yield f"Colour seems to be the label, as every pca-broad costs much: keep to {_name(chosen)}."
+        yield f"Colour seems to be the label, since pca-broad costs much. Keep to {_name(chosen)}."
     else:
         yield f"{_name(chosen)} is the strongest setting that costs next to nothing."
     cost = f"{chosen.cost:z.1f} ± {chosen.cost_uncertainty:.1f}"
@@ -50,9 +48,9 @@ def _what_was_sampled(summary: TuneSummary) -> Iterator[str]:
         classes = f"{len(summary.classes):,} of {classes}"
     held_out = f"{summary.held_out_photos:,} to judge on, from {summary.judged_on}"
     yield f"Took {photos} in {classes}, and {held_out}."
-    shown, rest = summary.classes[:_CLASSES_NAMED], summary.classes[_CLASSES_NAMED:]
-    more = f", and {len(rest):,} more" if rest else ""
-    yield f"Classes: {', '.join(shown)}{more}."
+    yield f"Classes: {some_of(summary.classes, _CLASSES_NAMED)}."
+    if summary.layout_file:
+        yield f"Layout: {summary.layout_file}."
 
 
 def _row(candidate: Candidate) -> str:

@@ -1,1 +1,1 @@
-"""Which files there are, and the role of each. Start with `roles`."""
+"""Which files SOURCE has, and the role of each. Start with `find.py`."""

@@ -1,39 +1,46 @@
-"""The files of SOURCE, each with its role."""
+"""The files of SOURCE, each with the role that a layout gives it."""
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..errors import Failure
 from .doubts import Doubt
-from .fields import Fields
-from .indexes.base import Index
-from .listing import Listing
-from .source import Source
+from .layout.fields import Fields
+from .layout.model import Layout
+from .rewrite.base import Index
+from .tree.listing import Listing
+from .tree.source import Source
 
 
-@dataclass
-class Dataset:
+class Dataset(NamedTuple):
     source: Source
     listing: Listing
+    layout: Layout
 
     # Every file of the listing is in one of these, except that a mask may also be a label.
-    photos: list[str] = field(default_factory=list)  # to be fitted and augmented
-    held_out: dict[str, str] = field(default_factory=dict)  # photo: reason
-    masks: dict[str, str] = field(default_factory=dict)  # mask: reason
-    labels: dict[str, list[str]] = field(default_factory=dict)  # label or mask: its photos
-    indexes: list[Index] = field(default_factory=list)
-    carried: dict[str, str] = field(default_factory=dict)  # copied once as it is: reason
-    others: list[str] = field(default_factory=list)
-    unselected: set[str] = field(default_factory=set)
-    failures: list[Failure] = field(default_factory=list)
+    photos: list[str]  # to be fitted and augmented
+    shards: dict[str, Fields]  # likewise
+    held_out: dict[str, str]  # photo or shard: reason
+    masks: dict[str, str]  # mask: reason
+    labels: dict[str, list[str]]  # label or mask: its photos
+    indexes: list[Index]
+    carried: dict[str, str]  # copied once as it is: reason
+    others: list[str]
+    unselected: set[str]
+    failures: list[Failure]
 
-    draws: dict[str, str] = field(default_factory=dict)  # photo: the first photo of its scene
-    endings: dict[str, int] = field(default_factory=dict)  # how much of a stem follows `_pca1`
-    unread: set[str] = field(default_factory=set)  # indexes that are broken or left out
-    doubts: list[Doubt] = field(default_factory=list)
+    validation: set[str]  # the held-out photos that may steer a choice
+    draws: dict[str, str]  # photo: the first photo of its scene
+    endings: dict[str, int]  # how much of a stem follows `_pca1`
+    unread: set[str]  # indexes that are broken or left out
+    doubts: list[Doubt]
 
-    # In a set of shards, `photos` and `held_out` are shards, and `fields` says what is in each.
-    fields: dict[str, Fields] = field(default_factory=dict)
-    is_sharded: bool = False
+    @property
+    def is_sharded(self) -> bool:
+        return any(rule.shards for rule in self.layout.samples)
+
+    @property
+    def to_shift(self) -> list[str]:
+        return self.photos or list(self.shards)
 
     @property
     def unpaired_masks(self) -> list[str]:

@@ -9,8 +9,8 @@ from ..errors import NoUsableImage
 from ..files import StrPath
 from ..shards import is_an_archive, shard_suffix
 from .dataset import Dataset
-from .paths import folder_of, join, suffix_of
-from .words import PHOTOS, TRAIN, role_of, splits_of_path
+from .tree.paths import folder_of, join, suffix_of
+from .tree.splits import TRAIN, splits_in
 
 _LAYOUTS = {("labels", ".txt"): "YOLO", ("annotations", ".xml"): "Pascal VOC"}
 _SHARD_LAYOUTS = {".parquet": "Parquet"}
@@ -19,7 +19,8 @@ _NAMES_SHOWN = 5
 
 @dataclass
 class Overview:
-    layouts: list[str]
+    layouts: list[str]  # the well-known forms that it has, such as YOLO
+    layout_file: str | None  # None for a guess
     held_out: int
     labels: int
     masks: int
@@ -45,6 +46,7 @@ def overview(dataset: Dataset) -> Overview:
     suffixes += Counter({"(earlier output folder)": dataset.listing.output_folders})
     return Overview(
         layouts=_layouts(dataset),
+        layout_file=dataset.layout.file,
         held_out=len(dataset.held_out),
         labels=len(dataset.labels),
         masks=len(dataset.masks),
@@ -54,22 +56,22 @@ def overview(dataset: Dataset) -> Overview:
         other_files=dict(suffixes.most_common()),
         left_behind=nsmallest(_NAMES_SHOWN, dataset.others, key=lambda path: path.count("/")),
         archives=list(filter(is_an_archive, dataset.others))[:_NAMES_SHOWN],
-        shards=len(dataset.photos) if dataset.is_sharded else 0,
-        mask_fields=sorted({name for fields in dataset.fields.values() for name in fields.masks}),
+        shards=len(dataset.shards),
+        mask_fields=sorted({name for fields in dataset.shards.values() for name in fields.masks}),
     )
 
 
 def _layouts(dataset: Dataset) -> list[str]:
     if dataset.is_sharded:
-        return sorted({_SHARD_LAYOUTS.get(shard_suffix(p), "WebDataset") for p in dataset.photos})
-    layouts = [index.layout for index in dataset.indexes]
+        return sorted({_SHARD_LAYOUTS.get(shard_suffix(p), "WebDataset") for p in dataset.shards})
+    layouts = [index.kind for index in dataset.indexes]
     texts = (label for label in dataset.labels if label not in dataset.masks)
     for folder, suffix in sorted({(folder_of(text), suffix_of(text)) for text in texts}):
         layouts.append(_layout_of_labels(folder, suffix))
     if dataset.masks and set(layouts) <= {"label files"}:
         layouts.append("masks")
     folders = {folder_of(photo) for photo in dataset.photos}
-    if not layouts and len(folders) > 1 and any(role_of(f) is not PHOTOS for f in folders):
+    if not layouts and len(folders) > 1 and not dataset.draws:
         layouts.append("class folders")
     return list(dict.fromkeys(layouts))
 
@@ -82,7 +84,7 @@ def _layout_of_labels(folder: str, suffix: str) -> str:
 
 
 def folder_roles(dataset: Dataset) -> list[FolderRole]:
-    augmented = dict.fromkeys(dataset.photos, "augmented")
+    augmented = dict.fromkeys(dataset.to_shift, "augmented")
     for photo in augmented.keys() & dataset.draws.keys():
         augmented[photo] = "augmented, one draw a scene"
     roles = {
@@ -90,7 +92,7 @@ def folder_roles(dataset: Dataset) -> list[FolderRole]:
         "held out": dataset.held_out,
         "masks": dataset.masks,
         "labels": {p: "named after a photo" for p in dataset.labels if p not in dataset.masks},
-        "indexes": {index.path: index.layout for index in dataset.indexes},
+        "indexes": {index.path: index.kind for index in dataset.indexes},
         "carried": dataset.carried,
         "other": dict.fromkeys(dataset.others, "not recognised, so not copied"),
         "left out": dict.fromkeys(dataset.unselected, "--exclude or --files-from"),
@@ -100,14 +102,14 @@ def folder_roles(dataset: Dataset) -> list[FolderRole]:
         for role, reasons in roles.items()
         for path, reason in reasons.items()
     )
-    for shard, fields in dataset.fields.items():
-        for name, reason in fields.masks.items():
-            counts[join(folder_of(shard), f"*/*.{name}"), "masks", reason] += 1
+    for shard, fields in dataset.shards.items():
+        for name in fields.masks:
+            counts[join(folder_of(shard), f"*/*.{name}"), "masks", "a field of masks"] += 1
     return sorted(FolderRole(folder, role, n, why) for (folder, role, why), n in counts.items())
 
 
 def check_has_photos(dataset: Dataset, source: StrPath) -> None:
-    if not dataset.photos:
+    if not dataset.to_shift:
         reason = _why_no_photos(dataset)
         raise NoUsableImage(f"no usable image in {source}: {reason}", dataset.failures)
 
@@ -117,7 +119,10 @@ def _why_no_photos(dataset: Dataset) -> str:
         why = next(iter(dataset.held_out.values()))
         if dataset.is_sharded:
             return f"every shard is held out ({why}); --plain takes them all"
-        return f"every photo is held out ({why}); --exclude an index by its path to overrule it"
+        return (
+            f"every photo is held out ({why}). If a YAML's val only repeats its train, pass "
+            "--val-fraction 0.2; an --exclude of an index's own path overrules it"
+        )
     if dataset.unselected:
         return "--exclude or --files-from leaves none"
     if dataset.masks:
@@ -128,17 +133,19 @@ def _why_no_photos(dataset: Dataset) -> str:
         return f"unpack {archives[0]}, and give the folder as SOURCE"
     if tables := list(filter(shard_suffix, dataset.listing.others)):
         return f"{tables[0]} has no column of encoded images"
+    if dataset.source.only:
+        return f"it is no image; if it describes a dataset, give {dataset.source.root} as SOURCE"
     return "it has no file with an image suffix"
 
 
 def label_warnings(dataset: Dataset) -> list[str]:
     warnings = [note for index in dataset.indexes for note in index.warnings]
     for index in dataset.indexes:
-        if index.absent and not index.names_photos:
+        if index.absent and not index.splits:
             warnings.append(f"{index.path} names no image in SOURCE")
     split_off = (photo for photo, reason in dataset.held_out.items() if reason == "--val-fraction")
     mirrored = folder_of(next(split_off, ""))
-    if TRAIN in splits_of_path(mirrored) and not (dataset.labels or dataset.indexes):
+    if TRAIN in splits_in(mirrored) and not (dataset.labels or dataset.indexes):
         warnings.append(
             "OUT/val mirrors a folder that is named like a training split, which misleads "
             "loaders that go by names; give that folder as SOURCE"

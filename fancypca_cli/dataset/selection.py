@@ -2,7 +2,7 @@
 
 import heapq
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 from typing import BinaryIO
 
@@ -12,68 +12,76 @@ from ..options import Options, Share
 from ..pca.draws import digest
 from ..system import absolute_path, real_path
 from .dataset import Dataset
-from .listing import Listing
-from .paths import folded, glob_matcher, is_within, join, upwards, with_parents
+from .layout.model import Layout, Line
+from .layout.samples import mistake
+from .tree.listing import Listing
+from .tree.paths import (
+    folded,
+    glob_matcher,
+    is_a_picture,
+    is_within,
+    join,
+    matching,
+    upwards,
+    with_parents,
+)
 
 FILE_LIST_LIMIT = 256 * MEGABYTE
 
 
-def leave_out(dataset: Dataset, options: Options) -> None:
-    """--exclude applies to any file, and --files-from to pictures. Labels follow their photos."""
-    listing, excluded, left_out = dataset.listing, glob_matcher(options.exclude), dataset.unselected
-    left_out.update(filter(excluded, [*listing.pictures, *listing.others, *listing.links]))
-    _check_case(options.exclude, listing, left_out)
-    if options.files_from is not None:
-        listed, missing = _listed_files(listing, options.files_from)
-        follow_others = dataset.labels.keys() | dataset.carried.keys()
-        left_out.update(set(listing.pictures) - listed - follow_others)
-        wanted = with_parents(listed) | set(listing.others)
-        dataset.failures = [f for f in dataset.failures if f.path in wanted] + missing
-    for label, photos in dataset.labels.items():
-        photos[:] = [photo for photo in photos if photo not in left_out]
-        if not photos:
-            left_out.add(label)
-
-    dataset.unread |= left_out & {*dataset.others, *(index.path for index in dataset.indexes)}
-    for paths in dataset.photos, dataset.others:
-        paths[:] = [path for path in paths if path not in left_out]
-    for path in left_out:
-        for roles in dataset.held_out, dataset.masks, dataset.labels, dataset.carried:
-            roles.pop(path, None)
-    dataset.indexes = [index for index in dataset.indexes if index.path not in left_out]
-    dataset.failures = [failure for failure in dataset.failures if not excluded(failure.path)]
-    dataset.doubts = [doubt for doubt in dataset.doubts if not left_out.issuperset(doubt.paths)]
-
-
-def _check_case(globs: Sequence[str], listing: Listing, left_out: set[str]) -> None:
-    """`--exclude drafts` must not pass in silence where the folder is `Drafts`."""
-    for glob in globs:
-        if any(map(glob_matcher([glob]), left_out)):
-            continue
-        matches_in_any_case = glob_matcher([glob.lower()])
+def excluded_files(layout: Layout, listing: Listing) -> dict[str, Line]:
+    excluded, idle = dict[str, Line](), []
+    for line in layout.exclude:
+        found = [*listing.matching(line.text), *matching(line.text, list(listing.links))]
+        excluded |= dict.fromkeys(found, line)
+        if not found:
+            idle.append(line)
+    for line in idle:  # `drafts` must not pass in silence where the folder is `Drafts`
+        matches_in_any_case = glob_matcher(line.text.lower())
         for path in listing.pictures:
-            if path not in left_out and matches_in_any_case(path.lower()):
-                raise FancyPCAError(
-                    f"--exclude {glob} matches nothing, since letter case counts; see {path}"
-                )
+            if path not in excluded and matches_in_any_case(path.lower()):
+                raise mistake(line, f"matches nothing, since letter case counts; see {path}")
+    return excluded
 
 
-def chooser(listing: Listing, options: Options) -> Callable[[str], bool]:
-    """A test of whether a picture or a shard is to be worked on, before any has its role."""
-    is_passed_over = glob_matcher([*options.exclude, *options.carry])
-    if options.files_from is None:
-        return lambda path: not is_passed_over(path)
-    listed, _ = _listed_files(listing, options.files_from)
-    return lambda path: path in listed and not is_passed_over(path)
+def leave_out(dataset: Dataset, excluded: dict[str, Line], options: Options) -> Dataset:
+    """`exclude` applies to any file, and --files-from to pictures. Labels follow their photos."""
+    listing, failures = dataset.listing, dataset.failures
+    strays = {path for path in dataset.others if not is_a_picture(path)}
+    out = {path for path, line in excluded.items() if path not in strays or line.why == "--exclude"}
+    if options.files_from is not None:
+        listed, missing = listed_files(listing, options.files_from)
+        out.update(
+            {*listing.pictures, *dataset.shards} - {*listed, *dataset.labels, *dataset.carried}
+        )
+        wanted = with_parents(listed)
+        failures = [failure for failure in failures if failure.path in wanted] + missing
+    for line in dataset.layout.exclude if failures else ():
+        failures = [failure for failure in failures if not glob_matcher(line.text)(failure.path)]
 
+    labels = dataset.labels
+    if out:
+        labels = {path: [p for p in own if p not in out] for path, own in labels.items()}
+        out.update(path for path, own in labels.items() if not own)
 
-def matching(option: str, globs: Sequence[str], paths: list[str], kind: str = "image") -> set[str]:
-    found = set()
-    for pattern in globs:
-        if not (matches := list(filter(glob_matcher([pattern]), paths))):
-            raise FancyPCAError(f"{option} {pattern} matches no {kind}; it is relative to SOURCE")
-        found.update(matches)
-    return found
+    def kept[Item](roles: dict[str, Item]) -> dict[str, Item]:
+        return {path: value for path, value in roles.items() if path not in out} if out else roles
+
+    return dataset._replace(
+        photos=[path for path in dataset.photos if path not in out],
+        shards=kept(dataset.shards),
+        held_out=kept(dataset.held_out),
+        validation=dataset.validation - out,
+        masks=kept(dataset.masks),
+        labels=kept(labels),
+        carried=kept(dataset.carried),
+        indexes=[index for index in dataset.indexes if index.path not in out],
+        others=[path for path in dataset.others if path not in out],
+        unselected=out,
+        unread=out & {*strays, *(index.path for index in dataset.indexes)},
+        failures=failures,
+        doubts=[doubt for doubt in dataset.doubts if not out.issuperset(doubt.paths)],
+    )
 
 
 def read_file_list(file: BinaryIO) -> list[str]:
@@ -88,7 +96,7 @@ def read_file_list(file: BinaryIO) -> list[str]:
     return [path for path in text.split("\0") if path.strip()]
 
 
-def _listed_files(listing: Listing, paths: Iterable[StrPath]) -> tuple[set[str], list[Failure]]:
+def listed_files(listing: Listing, paths: Iterable[StrPath]) -> tuple[set[str], list[Failure]]:
     """Turn paths from the working directory into paths in SOURCE."""
     links = {tree: link for link, tree in listing.trees.items() if link}
     links[real_path(listing.root).rstrip("/")] = ""
@@ -125,10 +133,10 @@ def _listed_files(listing: Listing, paths: Iterable[StrPath]) -> tuple[set[str],
 
 def _as_listed(paths: set[str], listing: Listing) -> set[str]:
     """Some disks find a file in any letter case, and Windows with spaces after its name."""
-    others = {folded(path).rstrip() for path in paths - listing.files}
+    others = {folded(path).rstrip() for path in paths if not listing.has(path)}
     if not others:
         return paths
-    return paths | {path for path in listing.files if folded(path) in others}
+    return paths | {path for path in listing.pictures + listing.others if folded(path) in others}
 
 
 def sample(paths: list[str], count: int, seed: int) -> list[str]:

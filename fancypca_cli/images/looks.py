@@ -13,7 +13,7 @@ from .sample import rough_pixels
 _DECODED_SIZE = 512
 _ROWS_COUNTED = 128
 _THUMBNAIL = (16, 16)
-_FEW_LEVELS = 16
+_FEW_LEVELS, _FEW_COLOURS = 16, 256
 _GREY_SPREAD = 2  # a grey JPEG that is stored in colour is off by a level or two
 
 
@@ -24,9 +24,10 @@ class Look(NamedTuple):
     is_lossy: bool
     is_deep: bool
     has_few_levels: bool
+    has_few_colours: bool
     thumbnail: NDArray[np.float64]  # of mean 0 and length 1, so that exposure changes nothing
 
-    def likeness(self, other: "Look") -> float:
+    def likeness(self, other: Look) -> float:
         """The correlation of the two thumbnails: near 1 for one scene, and near 0 for two."""
         return float(self.thumbnail @ other.thumbnail)
 
@@ -51,8 +52,14 @@ def look_of(image: EncodedImage) -> Look:
         is_lossy=file.is_lossy,
         is_deep=is_deep,
         has_few_levels=bool(np.count_nonzero(np.bincount(colours.ravel())) <= _FEW_LEVELS),
+        has_few_colours=_count_colours(colours) <= min(_FEW_COLOURS, colours[..., 0].size // 16),
         thumbnail=_thumbnail(colours),
     )
+
+
+def _count_colours(colours: NDArray[np.int32]) -> int:
+    codes = np.sort(colours @ (1 << 16 * np.arange(colours.shape[2])), axis=None)
+    return int(np.count_nonzero(np.diff(codes))) + 1
 
 
 def _thumbnail(colours: NDArray[np.int32]) -> NDArray[np.float64]:

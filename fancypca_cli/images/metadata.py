@@ -40,7 +40,7 @@ class Metadata(NamedTuple):
     plays: int = 1  # of an animation; 0 is for ever
 
     @classmethod
-    def of_pillow(cls, info: Mapping[Any, Any]) -> "Metadata":
+    def of_pillow(cls, info: Mapping[Any, Any]) -> Metadata:
         return cls(
             exif=allowed_exif(info.get("exif") or b""),
             xmp=allowed_xmp(info.get("xmp") or b""),

@@ -48,7 +48,7 @@ class Frame(NamedTuple):
         is_whole = not (self.has_alpha or self.has_extras)
         return is_whole and self.palette is None and self.pixels.dtype == np.uint8
 
-    def shifted(self, shift: Triple) -> "Frame":
+    def shifted(self, shift: Triple) -> Frame:
         if self.palette is not None:
             palette = add_shift(self.palette, shift)
             if self.no_data is not None:
@@ -68,7 +68,7 @@ class Frame(NamedTuple):
             valid = self.mask if valid is None else valid & self.mask
         return valid
 
-    def without_palette(self) -> "Frame":
+    def without_palette(self) -> Frame:
         if self.palette is None:
             return self
         colours = self.palette[0][self.pixels[..., 0]]
@@ -76,10 +76,10 @@ class Frame(NamedTuple):
             np.dstack([colours, self.pixels[..., 1:]]), self.duration, mask=self.validity()
         )
 
-    def in_colour(self) -> "Frame":
+    def in_colour(self) -> Frame:
         return self._replace(pixels=with_colour(self.pixels)) if self.is_grey else self
 
-    def in_8_bits(self) -> "Frame":
+    def in_8_bits(self) -> Frame:
         if self.pixels.dtype == np.uint8:
             return self
         no_data = None if self.no_data is None else (self.no_data + 128) // 257

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..dataset.source import Source
+from ..dataset.tree.source import Source
 from ..errors import FancyPCAError
 from ..files import StrPath
 from ..images.in_memory import check_array, frame_of_array, pixels_of_image
@@ -19,7 +19,7 @@ from ..options import Options
 Encoded = StrPath | bytes
 Decoded = Image.Image | NDArray[Any]
 
-_SELECT_FILES = ("exclude", "files_from", "masks", "photos", "carry", "hold_out", "val_fraction")
+_SELECT_FILES = "layout exclude files_from masks photos carry hold_out val_fraction".split()
 
 
 def is_a_path(source: object) -> TypeGuard[StrPath]:

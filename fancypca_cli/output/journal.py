@@ -25,7 +25,7 @@ from .rows import Row, Settings
 @contextmanager
 def open_journal(
     out: OutputFolder, settings: Settings, options: AugmentOptions
-) -> Iterator["Journal"]:
+) -> Iterator[Journal]:
     with ExitStack() as stack:
         if not options.dry_run:
             if not (options.shard or os.path.lexists(out.path)):

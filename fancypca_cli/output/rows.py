@@ -38,13 +38,13 @@ class Checksum(NamedTuple):
     crc32: str
 
     @classmethod
-    def of(cls, chunks: Iterable[bytes | memoryview]) -> "Checksum":
+    def of(cls, chunks: Iterable[bytes | memoryview]) -> Checksum:
         size = crc = 0
         for chunk in chunks:
             size, crc = size + len(chunk), isal_zlib.crc32(chunk, crc)
         return cls(size, f"{crc:08x}")
 
-    def followed_by(self, chunk: bytes | memoryview) -> "Checksum":
+    def followed_by(self, chunk: bytes | memoryview) -> Checksum:
         crc = isal_zlib.crc32(chunk, int(self.crc32, 16))
         return Checksum(self.size + len(chunk), f"{crc:08x}")
 
@@ -87,7 +87,7 @@ class Row(NamedTuple):
             return None
         return Checksum(self.size, self.crc32)
 
-    def with_checksum(self, checksum: Checksum) -> "Row":
+    def with_checksum(self, checksum: Checksum) -> Row:
         return self._replace(size=checksum.size, crc32=checksum.crc32, in_flight=None)
 
     def line(self) -> bytes:

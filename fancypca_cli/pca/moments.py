@@ -26,16 +26,16 @@ class Moments:
     products: tuple[int, ...] = (0,) * 6
 
     @classmethod
-    def of(cls, planes: NDArray[Any]) -> "Moments":
+    def of(cls, planes: NDArray[Any]) -> Moments:
         """Sum a (3, pixels) array of uint8 or uint16."""
         starts = range(0, planes.shape[1], _CHUNK)
         return sum((_sum_chunk(planes[:, start : start + _CHUNK]) for start in starts), cls())
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         return Moments(
             self.pixels + other.pixels,
-            tuple(map(add, self.channels, other.channels)),
-            tuple(map(add, self.products, other.products)),
+            tuple(map(add, self.channels, other.channels, strict=False)),
+            tuple(map(add, self.products, other.products, strict=False)),
         )
 
     def mean(self) -> NDArray[np.float64]:
@@ -57,7 +57,7 @@ def _sum_chunk(planes: NDArray[Any]) -> Moments:
     scale, exact_type = (257, np.float32) if planes.dtype == np.uint8 else (1, np.float64)
     if count % _RUN:
         planes = np.pad(planes, ((0, 0), (0, -count % _RUN)))
-    runs = planes.astype(exact_type, order="C").reshape(3, -1, _RUN)
+    runs: NDArray[Any] = planes.astype(exact_type, order="C").reshape(3, -1, _RUN)
     channels = np.vecdot(runs, np.ones(_RUN, exact_type)).sum(axis=1, dtype=np.float64)
     products = [np.vecdot(runs[i], runs[j]).sum(dtype=np.float64) for i, j in PAIRS]
     return Moments(

@@ -49,11 +49,11 @@ class Stats:
         object.__setattr__(self, "mean", mean)
 
     @classmethod
-    def of(cls, moments: Moments, fitted: Fitted | None = None) -> "Stats":
+    def of(cls, moments: Moments, fitted: Fitted | None = None) -> Stats:
         return cls(*principal_axes(moments.covariance()), moments.mean(), fitted)
 
     @classmethod
-    def imagenet(cls) -> "Stats":
+    def imagenet(cls) -> Stats:
         """The values published with fb.resnet.torch."""
         eigenvectors = [
             [-0.5675, 0.7192, 0.4009],
@@ -64,7 +64,7 @@ class Stats:
         return cls(np.array(eigenvalues), np.array(eigenvectors), np.array(mean))
 
     @classmethod
-    def load(cls, path: StrPath) -> "Stats":
+    def load(cls, path: StrPath) -> Stats:
         """Read a stats file; `-` is stdin."""
         try:
             return cls(*statsfile.parse(statsfile.read(path)))
@@ -92,7 +92,8 @@ class Stats:
     def covariance(self) -> Floats:
         if self.fitted:
             return self.fitted.moments.covariance()
-        return self.eigenvectors * self.eigenvalues @ self.eigenvectors.T
+        covariance: Floats = self.eigenvectors * self.eigenvalues @ self.eigenvectors.T
+        return covariance
 
     @property
     def std(self) -> Floats:
@@ -120,8 +121,8 @@ class Stats:
         if self.mean is None:
             raise ValueError("these statistics have no mean to centre the pixels on")
         check_scale(array)
-        centred: Floats = array / full_scale(array.dtype) - self.mean
-        return centred @ self.eigenvectors
+        projected: Floats = (array / full_scale(array.dtype) - self.mean) @ self.eigenvectors
+        return projected
 
 
 def _check(values: Floats, vectors: Floats, mean: Floats | None) -> None:

@@ -116,7 +116,7 @@ def _fitted(document: dict[str, Any]) -> Fitted:
         pixels, *counts = (document[key] for key in ("pixels", "images", "failed", "size"))
         shard = Share(*document["shard"]) if "shard" in document else None
         integers = [pixels, *counts, *channels, *products, *(shard or ())]
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise damaged from None
     if (len(channels), len(products)) != (3, 6):
         raise damaged

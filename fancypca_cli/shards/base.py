@@ -31,7 +31,7 @@ class Sample(NamedTuple):
     key: str  # what the names of its members start with, or the number of its row
     pictures: list[Picture]
     has_labels: bool
-    split: str  # the folder in its key, or the value in a column called `split`
+    split: str  # its cell in the split column, if one was asked for
     stored: Any  # what its format needs to write it again
     fault: Failure | None = None  # a field that cannot be read
 
@@ -122,8 +122,12 @@ class Shard(ABC):
         """Those that may hold pictures, where the file says so before its samples."""
         return []
 
+    def first_cells(self) -> tuple[dict[str, list[str]], dict[str, dict[str, str]]]:
+        """The first rows of its plain columns; and where a column numbers classes, their names."""
+        return {}, {}
+
     @abstractmethod
-    def batches(self) -> Iterator[list[Sample]]:
+    def batches(self, split_column: str | None = None) -> Iterator[list[Sample]]:
         """All samples in order. Where batches end depends on nothing but the shard's bytes."""
 
     @abstractmethod

@@ -4,8 +4,8 @@ A picture is encoded bytes, alone or as `{bytes, path}`, at any depth of lists a
 """
 
 import io
+import json
 import posixpath
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -23,8 +23,7 @@ from .base import PIECE_BYTES, Picture, Sample, SampleCopy, Shard, Writer
 
 _BATCH_BYTES, _BATCH_ROWS = 4 * MEGABYTE, 512  # a batch becomes a row group of each copy
 _FEW_ROWS = 64
-_SPLIT_COLUMNS = ("split", "partition", "subset", "set")
-_SPLIT_FLAG = re.compile(r"is_?(train|training|val|valid|validation|test)", re.IGNORECASE)
+_PLAIN_TYPES = "string", "large_string", "bool", "int", "uint", "dictionary<values=string"
 _WORTH_COMPRESSING = 0.9  # of its plain size, in the source
 
 
@@ -82,6 +81,20 @@ class ParquetShard(Shard):
         with reading_parquet():
             return self._binary_columns
 
+    def first_cells(self) -> tuple[dict[str, list[str]], dict[str, dict[str, str]]]:
+        with reading_parquet():
+            schema = self._parquet.schema_arrow
+            plain = [f.name for f in schema if str(f.type).startswith(_PLAIN_TYPES)]
+            batches = self._parquet.iter_batches(_BATCH_ROWS, columns=plain, use_threads=False)
+            cells = {t: _texts(batch.column(t)) for batch in islice(batches, 1) for t in plain}
+            about = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+            features = about.get("info", {}).get("features", {})
+            return cells, {
+                title: {str(number): name for number, name in enumerate(features[title]["names"])}
+                for title in plain
+                if "names" in features.get(title, ())
+            }
+
     def check_is_whole(self) -> None:
         self.declared_fields()  # that reads the footer, which comes last
 
@@ -89,11 +102,11 @@ class ParquetShard(Shard):
         with reading_parquet():
             return _ParquetWriter(self._parquet, copy, suffix)
 
-    def batches(self) -> Iterator[list[Sample]]:
+    def batches(self, split_column: str | None = None) -> Iterator[list[Sample]]:
         fields = _PictureFields()
         with reading_parquet():
             for batch in self._parquet.iter_batches(self._rows_a_batch(), use_threads=False):
-                samples = self._samples(batch, fields)
+                samples = self._samples(batch, fields, split_column)
                 self._rows_read += batch.num_rows
                 yield samples
 
@@ -109,7 +122,9 @@ class ParquetShard(Shard):
                 largest_row = max(largest_row, batch.nbytes // batch.num_rows)
         return max(min(_BATCH_BYTES // largest_row, _BATCH_ROWS), 1)
 
-    def _samples(self, batch: Any, fields: "_PictureFields") -> list[Sample]:
+    def _samples(
+        self, batch: Any, fields: _PictureFields, split_column: str | None
+    ) -> list[Sample]:
         rows = []
         for number, values in enumerate(batch.select(self._binary_columns).to_pylist()):
             places = [place for column in values for place in _places(values, column, column)]
@@ -117,8 +132,9 @@ class ParquetShard(Shard):
         fields.learn(rows, self._rows_read)
 
         has_labels = batch.num_columns > len(self._binary_columns)
+        splits = _texts(batch.column(split_column)) if split_column else [""] * len(rows)
         samples = []
-        for row, split in zip(rows, _splits(batch), strict=True):
+        for row, split in zip(rows, splits, strict=True):
             row.places[:] = [place for place in row.places if place.field in fields.names]
             pictures = [Picture(place.field, place.data or b"") for place in row.places]
             key = str(self._rows_read + row.number)
@@ -177,16 +193,8 @@ def _fault(row: _Row) -> Failure | None:
     return None
 
 
-def _splits(batch: Any) -> list[str]:
-    for number, name in enumerate(batch.schema.names):
-        if name.lower() in _SPLIT_COLUMNS:
-            return list(map(str, batch.column(number).to_pylist()))
-        if flag := _SPLIT_FLAG.fullmatch(name):
-            are_true = map(bool, batch.column(number).to_pylist())
-            when_true = flag[1].lower()
-            when_false = "test" if when_true.startswith("train") else "train"
-            return [when_true if is_true else when_false for is_true in are_true]
-    return [""] * int(batch.num_rows)
+def _texts(column: Any) -> list[str]:
+    return ["" if value is None else str(value) for value in column.to_pylist()]
 
 
 class _Sink:
@@ -226,7 +234,7 @@ class _ParquetWriter(Writer):
                 position, field = table.schema.get_field_index(name), table.schema.field(name)
                 column = _array([row.values[name] for row in rows], field.type)
                 table = table.set_column(position, field, column)
-            self._writer.write_batch(table)
+            self._writer.write_batch(_with_small_dictionaries(table))
         return self._sink.take()
 
     def _put(self, place: _Place, data: bytes) -> None:
@@ -240,6 +248,20 @@ class _ParquetWriter(Writer):
     def finish(self) -> list[bytes]:
         self._writer.close()
         return self._sink.take()
+
+
+def _with_small_dictionaries(batch: Any) -> Any:
+    """Each batch would store the whole dictionary again. A short one may be a list of classes."""
+    for position, (field, column) in enumerate(zip(batch.schema, batch.columns, strict=True)):
+        if pa.types.is_dictionary(field.type) and len(column.dictionary) > _BATCH_ROWS:
+            import pyarrow.compute as pc  # slow to import, and seldom needed
+
+            used = column.indices.unique().drop_null().sort()
+            indices = pc.index_in(column.indices, used).cast(field.type.index_type)
+            values = column.dictionary.take(used)
+            column = pa.DictionaryArray.from_arrays(indices, values, ordered=field.type.ordered)
+            batch = batch.set_column(position, field, column)
+    return batch
 
 
 def _array(values: list[Any], type: Any) -> Any:

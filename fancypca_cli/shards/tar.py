@@ -91,7 +91,7 @@ class TarShard(Shard):
         for _ in self._members():
             pass
 
-    def batches(self) -> Iterator[list[Sample]]:
+    def batches(self, split_column: str | None = None) -> Iterator[list[Sample]]:
         batch, size = [], 0
         for key, group in groupby(self._members(), key=lambda member: member.key):
             members, sample_size = [], 0
@@ -186,7 +186,7 @@ def _sample(key: str, members: list[_Member]) -> Sample:
             pictures.append(Picture(member.field, member.data or b""))
         elif member.field:
             has_labels = True
-    return Sample(key, pictures, has_labels, key.rpartition("/")[0], members, fault)
+    return Sample(key, pictures, has_labels, "", members, fault)
 
 
 class _TarWriter(Writer):

@@ -3,7 +3,7 @@
 import operator
 import os
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +14,6 @@ from ..options import PAPER_SCALE, check_strength
 from ..pca.draws import ENTROPY_BYTES, Triple, digest, draw_alpha, draw_chance
 from ..pca.shift import NO_SHIFT, Basis
 from ..statistics import StatsSource, stats_of_a_set
-
-Picture = TypeVar("Picture", Image.Image, NDArray[Any])
 
 
 class FancyPCA:
@@ -55,7 +53,9 @@ class FancyPCA:
             f"seed={self._seed}, p={self._p}, bgr={self._bgr})"
         )
 
-    def __call__(self, image: Picture, *, key: object = None) -> Picture:
+    def __call__[Picture: (Image.Image, NDArray[Any])](
+        self, image: Picture, *, key: object = None
+    ) -> Picture:
         """Draw a shift and apply it. Each image of a batch gets its own."""
         if isinstance(image, np.ndarray) and image.ndim == 4 and len(image):
             check_array(image)
@@ -73,7 +73,7 @@ class FancyPCA:
             return NO_SHIFT
         return self._basis.shift(draw_alpha(entropy, self._alpha_scale))
 
-    def apply(self, image: Picture, shift: Triple) -> Picture:
+    def apply[Picture: (Image.Image, NDArray[Any])](self, image: Picture, shift: Triple) -> Picture:
         """Return `clip(image + shift)`, for a PIL image or a channels-last array.
 
         Arrays are uint8, uint16, or floats on 0-1, with shape (H, W), (H, W, C) or (N, H, W, C).

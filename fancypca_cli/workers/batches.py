@@ -7,13 +7,10 @@ from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from functools import cache
 from itertools import islice
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 from ..errors import BadFile, FancyPCAError, cause_of
 from ..progress import Advance, progress_bar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _BATCH_SECONDS = 0.05  # long against the cost of a message, short against a person's patience
 _LARGEST_BATCH = 512
@@ -21,7 +18,7 @@ _DEATHS_TO_FAIL = 2  # one may be bad luck; alone and twice, it is the file
 _REPORT_SECONDS = 0.2
 
 is_cancelled: ContextVar[Callable[[], bool]] = ContextVar("is_cancelled", default=lambda: False)
-_progress: ContextVar["_Progress | None"] = ContextVar("progress", default=None)
+_progress: ContextVar[_Progress | None] = ContextVar("progress", default=None)
 
 
 def stop_if_cancelled() -> None:
@@ -67,7 +64,7 @@ class Batch(NamedTuple):
     items: list[Any]
     deaths: int = 0
 
-    def run(self, advance: Advance) -> "Outcome":
+    def run(self, advance: Advance) -> Outcome:
         _keep_freed_memory()
         start, results, progress = time.perf_counter(), [], _Progress(advance)
         earlier = _progress.set(progress)
@@ -123,7 +120,7 @@ class Workers(NamedTuple):
     executor: Executor
     progress: bool
 
-    def map(
+    def map[Item, Result](
         self,
         task: Callable[[Item], Result],
         items: Iterable[Item],

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from threading import Thread
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from .. import __version__
 from ..errors import FancyPCAError, cause_of
@@ -19,8 +19,6 @@ _CONNECT_SECONDS = 3
 _FIRST_WORKER_SECONDS = 10
 _RECOUNT_SECONDS = 1
 _SILENT_SECONDS = 60
-
-Result = TypeVar("Result")
 
 
 class Cluster:
@@ -122,7 +120,7 @@ def _other_version(worker: str, found: str, wanted: str) -> str:
     return f"Dask worker {worker} has fancypca {found}; install {wanted} there"
 
 
-def _in_time(call: Callable[[], Result], seconds: float | None = None) -> Result:
+def _in_time[Result](call: Callable[[], Result], seconds: float | None = None) -> Result:
     """A machine that has lost its power closes no connection, and Dask would wait for ever."""
     answer: Future[Result] = Future()
 

@@ -100,7 +100,7 @@ class Pool:
         for pipe in started:
             try:
                 pipe.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 if self._processes[pipe].wait() == 1:  # an exception, not a kill
                     raise FancyPCAError("the workers could not start; pass -j 1") from None
             self._idle.append(pipe)
@@ -116,7 +116,7 @@ class Pool:
             pipe: Connection = wait(list(self._busy))[0]
             try:
                 answer: Outcome | Exception | float = pipe.recv()
-            except (EOFError, OSError):
+            except EOFError, OSError:
                 self._stop(pipe)
                 self._start(1)
                 return self._busy.pop(pipe), None

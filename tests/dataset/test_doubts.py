@@ -1,10 +1,25 @@
 """What the rules cannot decide stops the run before the first write, and says how to go on."""
 
 import json
+import re
 import shlex
+import subprocess
 
 import pytest
-from helpers import build, go, names, needs_posix, regions, run, run_augment, tree
+from helpers import (
+    COMMAND,
+    augmenting,
+    build,
+    go,
+    names,
+    needs_linux,
+    needs_posix,
+    obey_permissions,
+    regions,
+    run,
+    run_augment,
+    tree,
+)
 
 from fancypca_cli import FancyPCAError, fit
 
@@ -38,23 +53,34 @@ ABOUT_PHOTOS = {
 
 
 def offered(stderr):
-    return shlex.split(stderr.splitlines()[-1].removeprefix("To go on, add:"))
+    """For each doubt, the first of its choices that is an option."""
+    firsts = re.findall(r"(?m)^  \S.*\n(?:    - (?!pass).*\n)*    - pass (.*?) (?:to|if) ", stderr)
+    return [word for first in firsts for word in shlex.split(first)]
 
 
 @pytest.mark.parametrize("case", ABOUT_LABELS | ABOUT_PHOTOS)
-def test_a_doubt_stops_the_run_until_its_option_is_pasted(source, out, case):
+def test_a_doubt_stops_the_run_until_an_option_settles_it(source, out, case):
     files = (ABOUT_LABELS | ABOUT_PHOTOS)[case]
     stderr = run_augment(build(source, *PHOTOS, files), out, code=2).stderr
-    assert (min(files) in stderr, len(stderr.splitlines()), out.exists()) == (True, 3, False)
+    assert (min(files) in stderr, out.exists()) == (True, False)
+    assert len(stderr.splitlines()) <= 6
+    assert "To go on" not in stderr  # no option alone makes any of these right
     option, pattern = offered(stderr)
     run_augment(source, out, option, pattern)
     assert names(out) >= {name.replace(".jpg", "_pca1.jpg") for name in PHOTOS}
 
-    if option == "--exclude":
+    if option == "--masks":
+        assert go(source, out.with_name("photos"), photos=pattern).photos == 4 + len(files)
+    else:
         go(source, carried := out.with_name("carried"), carry=pattern)
         assert all(tree(carried)[name] == tree(source)[name] for name in files)
-    else:
-        assert go(source, out.with_name("photos"), photos=pattern).photos == 4 + len(files)
+        assert go(source, out.with_name("excluded"), exclude=pattern).carried == 0
+
+
+@pytest.mark.parametrize("case", ABOUT_LABELS | ABOUT_PHOTOS)
+def test_the_first_choice_never_drops_a_file(source, out, case):
+    build(source, *PHOTOS, (ABOUT_LABELS | ABOUT_PHOTOS)[case])
+    assert "exclude" not in run_augment(source, out, code=2).stderr.splitlines()[2]
 
 
 @pytest.mark.parametrize("case", ABOUT_LABELS)
@@ -73,13 +99,14 @@ def test_fit_needs_to_know_which_photos_count(source, case):
 def test_one_message_lists_every_doubt(source, out):
     files = ABOUT_LABELS["blocks"] | ABOUT_PHOTOS["a split"] | ABOUT_PHOTOS["masks"]
     stderr = run_augment(build(source, *PHOTOS, files, {"\x1b labels.mat": ""}), out, code=2).stderr
-    assert (len(stderr.splitlines()), "\x1b" in stderr) == (6, False)
+    assert (len(re.findall(r"(?m)^  \S", stderr)), "\x1b" in stderr) == (4, False)
     run_augment(source, out, *offered(stderr))
 
 
 def test_a_pasted_name_takes_no_namesake_with_it(source, out):
     build(source, *PHOTOS, ABOUT_LABELS["by position"], {"images/labels.txt": "cat\ndog"})
-    run_augment(source, out, *offered(run_augment(source, out, code=2).stderr))
+    _, pattern = offered(run_augment(source, out, code=2).stderr)
+    run_augment(source, out, "--exclude", pattern)
     assert "images/labels.txt" in names(out)
 
 
@@ -151,6 +178,68 @@ def test_a_split_that_is_keyed_by_the_rows_of_another_table_is_a_doubt(source, o
         "train_test_split.txt": "".join(f"{n + 11} {n % 2}\n" for n in range(4)),
     }
     stderr = run_augment(build(source, *PHOTOS, tables), out, code=2).stderr
-    assert offered(stderr) == ["--exclude", "train_test_split.txt"]
+    assert offered(stderr) == ["--carry", "train_test_split.txt"]
     with pytest.raises(FancyPCAError, match="like a split"):
         fit(source)
+
+
+def test_a_line_to_paste_is_given_where_it_is_safe(source, out):
+    build(source, *PHOTOS, {"images/shot0.txt": "0", "legend.txt": "sky\nroad"})
+    last = run_augment(source, out, code=2).stderr.splitlines()[-1]
+    run_augment(source, out, *shlex.split(last.removeprefix("To go on, add:")))
+    assert "legend.txt" in names(out)
+
+
+def test_flags_in_another_language(source, out):
+    build(source, *PHOTOS, {"x.csv": "file;is_valid\nshot0.jpg;WAHR\nshot1.jpg;FALSCH"})
+    assert "not known: FALSCH, WAHR" in run_augment(source, out, code=2).stderr
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ""])
+@pytest.mark.parametrize(("stem", "encoding"), [("é", "cp1252"), ("猫", "gbk")])
+def test_a_table_in_another_encoding(source, out, stem, encoding, suffix):
+    text = "".join(f"{stem}{n}{suffix},x\n" for n in range(3))
+    go(build(source, *(f"{stem}{n}.jpg" for n in range(3)), {"x.csv": text}), out)
+    earlier = tree(out)
+    build(source, {"x.csv": text.encode(encoding)})
+    assert "not UTF-8" in run_augment(source, out, "--overwrite", code=2).stderr
+    assert tree(out) == earlier
+
+
+@needs_linux
+def test_a_table_that_may_not_be_read(source, out):
+    build(source, *PHOTOS, {"x.csv": "shot0.jpg,a"})
+    (source / "x.csv").chmod(0)
+    assert (
+        "permission denied" in run_augment(source, out, code=2, preexec_fn=obey_permissions).stderr
+    )
+
+
+@pytest.mark.parametrize("given", ["train/images", "data.yaml"])
+def test_a_part_of_a_yolo_set_as_source(source, out, given):
+    build(source, "train/images/a.jpg", {"train/labels/a.txt": "0", "data.yaml": "train: train"})
+    assert f"give {source.as_posix()} as SOURCE" in run_augment(source / given, out, code=2).stderr
+
+
+def test_a_yaml_whose_val_is_its_train(source, out):
+    build(source, *PHOTOS, {"data.yaml": "train: images\nval: images\nnc: 1"})
+    assert "--val-fraction" in run_augment(source, out, code=2).stderr
+
+
+def test_a_layout_further_down_is_not_passed_over(source, out):
+    build(source, *PHOTOS, {"images/fancypca.yaml": 'samples: {photos: "*.jpg"}'})
+    assert "give images as SOURCE" in run_augment(source, out, code=2).stderr
+
+
+@needs_linux
+@pytest.mark.slow
+def test_coco_with_too_little_memory(source, out):
+    notes = ",".join(
+        f'{{"id": {n}, "image_id": 1, "bbox": [1.5, 2.5, 3.5, 4.5]}}' for n in range(900_000)
+    )
+    images = '[{"id": 1, "file_name": "shot0.jpg"}]'
+    build(source, *PHOTOS, {"x.json": f'{{"images": {images}, "annotations": [{notes}]}}'})
+    command = ["sh", "-c", 'ulimit -v 400000; exec "$@"', "-", *COMMAND, *augmenting(source, out)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0 or "out of memory" in done.stderr, done.stderr
+    assert "Traceback" not in done.stderr

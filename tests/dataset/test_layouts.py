@@ -6,22 +6,10 @@ import runpy
 from types import SimpleNamespace
 
 import pytest
-from helpers import CORPUS, needs_corpus, run, skip_without
+import yaml
+from helpers import CORPUS, build, go, needs_corpus, run, skip_without, tree
 
 TOOLS, REAL = CORPUS.parent / "layouts", CORPUS / "layouts"
-NOT_YET = set(
-    """
-    class_named_after_masks cut_outs soft_mattes masks_of_pages validation_without_training
-    alternative_splits ids_before_endings rows_by_position class_map_of_any_name nnunet
-    latent_cache runs_in_a_project scraped_classes tables_about_something_else
-    places_in_sidecars
-    """.split()
-)
-
-
-def cases_of(names):
-    not_yet = pytest.mark.xfail(strict=True, reason="the rules misread this layout")
-    return [pytest.param(name, marks=[not_yet] * (name in NOT_YET)) for name in names]
 
 
 def generated_names():
@@ -42,21 +30,29 @@ def generated(tmp_path_factory):
     return folder
 
 
-def check(folder, name):
+def check(folder, name, scratch):
     judge = runpy.run_path(str(TOOLS / "score.py"))["judge"]
     in_this_process = SimpleNamespace(run=lambda command, **_: run(*command[1:], code=None))
     judge.__globals__["subprocess"] = in_this_process
     verdict, why = judge(folder / name, json.loads((folder / "expected.json").read_text())[name])
     assert verdict in ("right", "stopped"), why
 
+    draft = run("layout", folder / name, code=0 if verdict == "right" else 2).stdout
+    assert ("undecided" in yaml.safe_load(draft)) == (verdict == "stopped")
+    if verdict == "right":
+        layout = build(scratch, {"layout.yaml": draft}) / "layout.yaml"
+        go(folder / name, scratch / "guessed")
+        go(folder / name, scratch / "told", layout=layout)
+        assert tree(scratch / "guessed") == tree(scratch / "told")
+
 
 @needs_corpus
-@pytest.mark.parametrize("name", cases_of(generated_names()))
-def test_generated(generated, name):
-    check(generated, name)
+@pytest.mark.parametrize("name", generated_names())
+def test_generated(generated, name, tmp_path):
+    check(generated, name, tmp_path)
 
 
 @needs_corpus
-@pytest.mark.parametrize("name", cases_of(real_names()))
-def test_real(name):
-    check(REAL, name)
+@pytest.mark.parametrize("name", real_names())
+def test_real(name, tmp_path):
+    check(REAL, name, tmp_path)

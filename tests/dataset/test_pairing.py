@@ -1,5 +1,7 @@
 """Labels, masks and photos of one scene: the series that share their ids with photos."""
 
+import io
+
 import numpy as np
 import pytest
 from helpers import (
@@ -55,11 +57,33 @@ def test_a_series_that_pairs_with_photos_is_their_labels(source, out, photos, la
     assert len(names(out)) == 8
 
 
-@pytest.mark.parametrize("suffix", [".py", ".docx", ".MOV", ".xmp", ".jpg.xmp", ".AAE", ".npy"])
+@pytest.mark.parametrize("suffix", [".py", ".docx", ".MOV", ".xmp", ".jpg.xmp", ".AAE"])
 def test_what_is_never_a_label(source, out, suffix):
     summary = go(build(source, *each("{}.jpg"), each("{}" + suffix, str)), out)
     assert names(out) == set(each("{}_pca1.jpg"))
     assert summary.dataset.left_behind == each("{}" + suffix)
+
+
+def array(shape):
+    buffer = io.BytesIO()
+    np.save(buffer, np.zeros(shape, np.uint8))
+    return lambda number: buffer.getvalue()
+
+
+def test_an_array_of_a_photos_pixels_is_left_behind(source, out):
+    summary = go(build(source, *each("{}.jpg"), each("{}.npy", array((32, 48, 3)))), out)
+    assert (names(out), summary.dataset.left_behind) == (set(each("{}_pca1.jpg")), each("{}.npy"))
+
+
+@pytest.mark.parametrize("content", [str, array((32, 48)), array((4, 4, 6))])
+def test_any_other_array_beside_a_photo_is_a_doubt(source, out, content):
+    with pytest.raises(FancyPCAError, match="may be a label, or a cache"):
+        go(build(source, *each("{}.jpg"), each("{}.npy", content)), out)
+
+
+def test_unless_it_is_named_like_a_label(source, out):
+    go(build(source, *each("{}.jpg"), each("{}_depth.npy", array((32, 48)))), out)
+    assert "1_pca1_depth.npy" in names(out)
 
 
 def test_a_label_stays_with_its_own_class(source, out):
@@ -128,10 +152,9 @@ def test_the_number_goes_where_all_the_names_of_a_sample_agree(source, out):
     [
         each("sketch/{}.png", lambda n: regions(n, (30 + n, 32))),
         each("sketch/9{}.png", regions),
-        each("sketch/sketch_{}.png", regions),
         each("mask/{}.jpg", lambda n: encoded(photo(50 + n), "JPEG")),
     ],
-    ids=["another shape", "other ids", "another start", "a class called mask"],
+    ids=["another shape", "other ids", "a class called mask"],
 )
 def test_pictures_that_are_no_masks(source, out, others):
     build(source, *each("street/{}.jpg"), others)
@@ -149,6 +172,24 @@ def test_pictures_that_are_no_masks(source, out, others):
 )
 def test_a_name_alone_makes_no_mask_of_a_colour_photo(source, out, named, others):
     assert len(shifted_sources(build(source, *each(named), *each(others)), out)) == 8
+
+
+@pytest.mark.parametrize(
+    "others",
+    [
+        each("sketch/sketch_{}.png", regions),
+        each("alpha/{}.png", smooth_grey),
+        each("masks/{}.png", lambda n: encoded(photo(50 + n), "PNG")),
+    ],
+    ids=["another start", "soft and grey", "colourful"],
+)
+def test_pictures_that_may_be_masks_stop_the_run(source, out, others):
+    build(source, *each("images/{}.jpg"), others)
+    with pytest.raises(FancyPCAError, match="may be their masks"):
+        go(source, out)
+    folder = min(others).partition("/")[0]
+    assert go(source, out, masks=folder).dataset.labels == 4
+    assert go(source, out.with_name("photos"), photos=folder).photos == 8
 
 
 def test_one_flat_picture_among_classes(source, out):

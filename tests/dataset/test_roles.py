@@ -76,12 +76,32 @@ def test_one_stem_in_many_folders(source, out):
         ["images/masks/0.jpg", "images/no_masks/0.jpg"],
         ["train/mask/0.png", "train/without_mask/0.png"],
         ["anna.jpg", "anna_mask.jpg"],
-        ["test/0.jpg", "exam/0.jpg"],
+        ["valid/0.jpg", "invalid/0.jpg"],
         ["train_station/0.jpg", "test_tube/0.jpg"],
     ],
 )
 def test_classes_that_only_sound_special(source, out, pictures):
     assert shifted_sources(build(source, *pictures), out) == set(pictures)
+
+
+def test_a_folder_called_test_among_classes_is_a_doubt(source, out):
+    build(source, "test/0.jpg", "exam/0.jpg")
+    assert "may be a class" in run_augment(source, out, code=2).stderr
+    assert shifted_sources(source, out, photos="test") == {"test/0.jpg", "exam/0.jpg"}
+    assert shifted_sources(source, out.with_name("split"), hold_out="test") == {"exam/0.jpg"}
+
+
+@pytest.mark.parametrize(
+    ("train", "held"),
+    [
+        ("cat/a.jpg", "val/cat/b.jpg"),
+        ("images/a.jpg", "test_images/b.jpg"),
+        ("development/a.jpg", "Validation/b.jpg"),
+        ("img_1.jpg", "val_1.jpg"),
+    ],
+)
+def test_validation_needs_no_folder_called_train(source, out, train, held):
+    assert shifted_sources(build(source, train, held), out) == {train}
 
 
 def test_a_listed_face_mask_set(source, out):
@@ -91,7 +111,7 @@ def test_a_listed_face_mask_set(source, out):
 
 def test_a_mask_with_no_partner_is_carried_over(source, out):
     build(source, "images/a.jpg", {"masks/z.png": mask()})
-    assert "--masks masks/z.png" in run_augment(source, out, code=2).stderr
+    assert "--masks masks " in run_augment(source, out, code=2).stderr
     assert "masks/z.png, match no photo" in run_augment(source, out, "--masks", "masks").stderr
     assert tree(out / "masks") == {"z.png": mask()}
 
@@ -203,3 +223,8 @@ def test_unlabelled_photos_beside_the_training_folder_are_no_class(source, out):
     augment(source, out, stats="imagenet", balance=True)
     assert len(os.listdir(out / "seg_train" / "b")) == 2
     assert len(os.listdir(out / "seg_pred")) == 1
+
+
+def test_balance_names_the_folders_that_it_takes_for_classes(source, out):
+    build(source, "art/cat/a.jpg", "art/dog/b.jpg", "real/cat/c.jpg")
+    assert "Balanced 2 classes: art, real." in run_augment(source, out, "--balance").stderr

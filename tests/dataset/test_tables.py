@@ -84,7 +84,7 @@ def test_a_table_gives_the_same_rows_however_a_spreadsheet_saved_it(source, out,
         (["001.jpg", "002.jpg"], "id,n\n1,2\n2,1", "id,n\n001_pca1,2\n002_pca1,1"),
         (["1.jpg", "2.jpg"], "id,file\n2,1.jpg\n1,2.jpg", "id,file\n2,1_pca1.jpg\n1,2_pca1.jpg"),
         (["1.jpg", "2.jpg"], "id,image_id\n1,2\n2,2", "id,image_id\n1,2_pca1\n2,2_pca1"),
-        (["7.jpg", "9.jpg"], "ProductId,n\n7.0,1\n9.0,2", "ProductId,n\n7_pca1,1\n9_pca1,2"),
+        (["7.jpg", "9.jpg"], "Id,n\n7.0,1\n9.0,2", "Id,n\n7_pca1,1\n9_pca1,2"),
         (
             ["ant.jpg", "bee.jpg"],
             "Pet,T1\nant,1\nbee,1\nTotal,2",
@@ -102,6 +102,15 @@ def test_a_table_gives_the_same_rows_however_a_spreadsheet_saved_it(source, out,
 )
 def test_names_as_people_write_them(source, out, photos, text, expected):
     assert rewritten(source, out, "x.txt", text, photos, copies=1) == expected
+
+
+def test_numbers_under_a_title_of_their_own_need_a_layout(source, out):
+    build(source, "7.jpg", "9.jpg", {"x.txt": "ProductId,n\n7.0,1\n9.0,2"})
+    with pytest.raises(FancyPCAError, match="ProductId may name photos"):
+        go(source, out)
+    index = '{file: x.txt, columns: {ProductId: "{cell}.jpg"}}'
+    go(build(source, {"fancypca.yaml": f'samples: {{photos: "*.jpg"}}\nindexes: {index}'}), out)
+    assert (out / "x.txt").read_text() == "ProductId,n\n7_pca1,1\n9_pca1,2"
 
 
 def test_a_count_on_the_first_line_follows(source, out):
@@ -126,6 +135,10 @@ def test_names_resolve_near_the_table(source, out):
 def test_a_class_in_the_row_says_which_namesake_is_meant(source, out):
     files = {"test.csv": "1.jpg,cat\n2.jpg,dog"}
     build(source, "cat/1.jpg", "cat/2.jpg", "dog/1.jpg", "dog/2.jpg", files)
+    with pytest.raises(FancyPCAError, match=r"1\.jpg could be cat/1\.jpg or dog/1\.jpg"):
+        go(source, out)
+    index = '{file: test.csv, columns: {1: "{2}/{cell}"}, split: test}'
+    build(source, {"fancypca.yaml": f'samples: {{photos: "*/*.jpg"}}\nindexes: {index}'})
     assert shifted_sources(source, out) == {"cat/2.jpg", "dog/1.jpg"}
 
 
@@ -266,3 +279,41 @@ def test_a_name_that_is_repeated_with_another_machines_folder_follows_too(source
     assert len(copies) == 6
     for task in copies:
         assert (out / task["data"]["image"]).samefile(out / "images" / task["file_upload"])
+
+
+CONFIGS = """configs:
+- config_name: default
+  data_files: [{split: train, path: a/*}, {split: test, path: b/*}]
+"""
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"README.md": f"---\n{CONFIGS}---\nText"},
+        {".huggingface.yaml": CONFIGS},
+        {"data.yaml": "base: &base {val: b}\n<<: *base\ntrain: a\nnc: 1"},
+    ],
+)
+def test_splits_that_only_a_yaml_gives(source, out, files):
+    assert shifted_sources(build(source, "a/x.jpg", "b/y.jpg", files), out) == {"a/x.jpg"}
+    assert min(files) in names(out)
+
+
+def test_a_union_is_no_alternative_split(source, out):
+    lists = {"train.txt": "a1", "val.txt": "c3", "trainval.txt": "a1\nc3"}
+    assert shifted_sources(build(source, *PHOTOS, lists), out) == set(PHOTOS[:2])
+
+
+def test_alternative_splits_are_settled_by_keeping_one(source, out):
+    lists = {"train1.txt": "a1", "val1.txt": "c3", "train2.txt": "c3", "val2.txt": "a1"}
+    with pytest.raises(FancyPCAError, match="alternative splits"):
+        go(build(source, *PHOTOS, lists), out)
+    assert shifted_sources(source, out, exclude=["train2.txt", "val2.txt"]) == set(PHOTOS[:2])
+
+
+def test_a_table_whose_later_rows_lie_in_other_folders(source, out):
+    photo = (build(source, "0/p0.jpg") / "0/p0.jpg").read_bytes()
+    build(source, {f"{n // 250}/p{n}.jpg": photo for n in range(1500)})
+    text = rewritten(source, out, "x.csv", "\n".join(f"p{n},1" for n in range(1500)), [], copies=1)
+    assert text == "\n".join(f"p{n}_pca1,1" for n in range(1500))

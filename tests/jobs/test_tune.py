@@ -104,7 +104,6 @@ def taken(source, **options):
     return [{e.name for e in found.examples if e.is_held_out == held} for held in (False, True)]
 
 
-@pytest.mark.xfail(strict=True, reason="the search for masks looks at a few of its photos")
 def test_a_test_split_is_never_opened(source):
     classes_in(split_set(source) / "test")
     script = (

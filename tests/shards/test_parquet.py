@@ -1,6 +1,7 @@
 """Parquet shards and tables, read back with pyarrow."""
 
 import datetime
+import json
 import subprocess
 import sys
 
@@ -194,3 +195,63 @@ def test_without_pyarrow(source, out, loose):
     command = [sys.executable, "-c", script, *augmenting(source, out)]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, 'pip install ".[parquet]"' in done.stderr) == (2, True)
+
+
+CLASS_LABEL = {"info": {"features": {"split": {"names": ["train", "test"], "_type": "ClassLabel"}}}}
+
+
+@pytest.mark.parametrize("late", [1, 600])
+@pytest.mark.parametrize(
+    "columns",
+    [
+        *({title: ["train", "test"]} for title in ("phase", "data_split", "Usage", "fold")),
+        {"subset": ["a", "b"], "split": ["train", "test"]},
+        {"split": [0, 1]},
+        {"is_train": ["True", "False"]},
+    ],
+)
+def test_a_test_row_is_never_shifted_or_fitted(source, out, columns, late):
+    columns = {title: [first] * late + [last] for title, (first, last) in columns.items()}
+    metadata = {"huggingface": json.dumps(CLASS_LABEL)} if columns.get("split", "x")[0] == 0 else {}
+    table = pa.table({"image": [png(0)] * (late + 1)} | columns, metadata=metadata)
+    build(source, {"a.parquet": parquet_of(table)})
+    assert "samples of the split test" in run_augment(source, out, code=2).stderr
+    with pytest.raises(FancyPCAError):
+        fit(source)
+
+
+def test_masks_in_files_of_their_own_under_the_same_column(source, out):
+    build(source, {"images/0.parquet": parquet_of({"image": images(range(4))})})
+    build(source, {"masks/0.parquet": parquet_of({"image": images(range(4), regions)})})
+    assert "masks/0.parquet/0.image" in run_augment(source, out, code=2).stderr
+    go(source, out, masks="masks")
+    assert column(out / "masks/0_pca1.parquet", "image") == images(range(4), regions)
+
+
+def test_a_struct_that_names_a_photo_keeps_its_other_values(source, out):
+    record = {
+        "file": "a.jpg",
+        "hash": b"\xff\0",
+        "at": datetime.datetime(2020, 1, 1),
+        "also": ["x"],
+    }
+    build(source, "a.jpg", {"metadata.parquet": parquet_of({"about": [record], "all": [[record]]})})
+    go(source, out)
+    before, after = (pq.read_table(root / "metadata.parquet") for root in (source, out))
+    copy = record | {"file": "a_pca1.jpg"}
+    assert (after.schema, after.to_pylist()) == (before.schema, [{"about": copy, "all": [copy]}])
+
+
+def test_a_dictionary_that_differs_in_each_row_is_not_repeated(source, out):
+    captions = pa.array([f"{n} {n * 7919:x}" * 8 for n in range(4000)]).dictionary_encode()
+    tiny = [encoded(photo(n % 50, (4, 4)), "PNG") + b"%d" % n for n in range(4000)]
+    build(source, {"a.parquet": parquet_of({"image": tiny, "caption": captions})})
+    go(source, out)
+    assert column(out / "a_pca1.parquet", "caption") == captions.to_pylist()
+
+    def bytes_of_captions(path):
+        about = pq.read_metadata(path)
+        groups = map(about.row_group, range(about.num_row_groups))
+        return sum(group.column(1).total_compressed_size for group in groups)
+
+    assert bytes_of_captions(out / "a_pca1.parquet") < 1.2 * bytes_of_captions(source / "a.parquet")

@@ -126,14 +126,15 @@ def test_masks_names_what_is_missed(source, out, glob):
 def test_a_field_that_first_comes_late(source, out):
     first = samples(range(600))
     build(source, {"a.tar": tar_of(first | samples([900], mask_png=regions))})
-    go(source, out)
+    assert "a.tar/0900.mask.png" in run_augment(source, out, code=2).stderr
+    go(source, out, masks=(late := ["a.tar/0900.mask.png"]))
     assert members_of(out / "a_pca1.tar")["0900_pca1.mask.png"] == regions(900)
 
     build(source, {"b.tar": tar_of(first | samples([900], b_png=regions))})
     with pytest.raises(FilesFailed, match=r"b\.tar/0900\.b\.png"):
-        go(source, out)
+        go(source, out, masks=late)
     assert not (out / "b_pca1.tar").exists()
-    go(source, out, masks="b.tar/0900.b.png")
+    go(source, out, masks=[*late, "b.tar/0900.b.png"])
     assert members_of(out / "b_pca1.tar")["0900_pca1.b.png"] == regions(900)
 
 
@@ -377,11 +378,13 @@ def test_photos_under_other_fields_than_the_rest(source, out):
     pairs = samples(range(40), jpg=jpeg, png=regions)
     odd = samples([50]) | samples([51], png=None, image=jpeg) | samples([52], png=regions)
     build(source, {"a.tar": tar_of(pairs | odd)})
-    assert go(source, out, alpha_scale=1).photos == 42
+    summary = go(source, out, alpha_scale=1, skip_bad=True)
+    assert summary.photos == 41
     copies = members_of(out / "a_pca1.tar")
-    assert (read(copies["0050_pca1.png"]) != photo(50)).any()
     assert (read(copies["0051_pca1.image"]) != read(jpeg(51))).any()
-    assert copies["0052_pca1.png"] == regions(52)
+    # A photo and a mask, each alone under the field of masks: only their pixels could tell.
+    assert [failure.path for failure in summary.failures] == ["a.tar/0050.png", "a.tar/0052.png"]
+    assert not [name for name in copies if name.startswith(("0050", "0052"))]
 
 
 def test_a_clone_without_its_large_files(shards, out):
@@ -415,3 +418,33 @@ def test_what_img2dataset_leaves_beside_its_shards(source, out):
     build(source, {"00000.tar": tar_of(members), "classes.txt": "cat\ndog\n"}, beside)
     assert go(source, out).dataset.left_behind == list(beside)
     assert names(out) == {"00000_pca1.tar", "classes.txt"}
+
+
+def test_splits_in_the_names_of_keys(source, out):
+    build(source, {"a.tar": tar_of({"train_0.jpg": JPEG, "val_0.jpg": JPEG})})
+    assert "samples of the split val" in run_augment(source, out, code=2).stderr
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"_info.json": {"splits": {"validation": {"filenames": ["01.tar", "02.tar"]}}}},
+        {".nv-meta/split.yaml": "split_parts: {val: ['{01..02}.tar'], test: []}"},
+    ],
+)
+def test_numbered_shards_whose_splits_are_on_record(source, out, record):
+    go(build(source, {f"{n:02}.tar": WHOLE for n in range(3)}, record), out)
+    assert names(out) == {"00_pca1.tar", "01.tar", "02.tar"}
+
+
+def test_an_unrelated_option_settles_no_doubt(source, out):
+    build(source, {"images-0.tar": tar_of(samples(range(4), png=None, jpg=jpeg))})
+    build(source, {"part-b.tar": tar_of(samples(range(4), png=regions, cls=None))})
+    stops = [run_augment(source, out, *more, code=2).stderr for more in ([], ["--photos", "jpg"])]
+    assert stops[0] == stops[1]
+
+
+def test_class_folders_with_val_packed_first(source, out):
+    members = {f"set/{split}/cat/{n}.jpg": JPEG for split in ("val", "train") for n in range(40)}
+    message = run_augment(build(source, {"set.tgz": tar_of(members, "w:gz")}), out, code=2).stderr
+    assert ("unpack it" in message, "--plain" in message) == (True, False)

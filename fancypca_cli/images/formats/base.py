@@ -131,7 +131,7 @@ class ImageFormat(ABC):
         return None
 
     @classmethod
-    def writer(cls, source: "ImageFormat", metadata: Metadata, quality: int | None) -> Writer:
+    def writer(cls, source: ImageFormat, metadata: Metadata, quality: int | None) -> Writer:
         """What encodes each copy of `source`."""
         raise BadFile(f"a {cls.plugin.format} without a colour table is not supported")
 

@@ -49,7 +49,7 @@ class Sample:
         errors = (wanted - lost).clip(0, 255) - wanted.clip(0, 255)
         return _mean_square(errors) + self._hidden(brightness(shift)) > _VISIBLE_ERROR**2
 
-    def differs_visibly(self, master: "Sample") -> bool:
+    def differs_visibly(self, master: Sample) -> bool:
         """Would a splice of the master, by a usual shift, be visibly wrong for this picture?"""
         errors = master._planes - self._planes
         return _mean_square(errors) + self._hidden(_USUAL_BRIGHTNESS) > _VISIBLE_ERROR**2

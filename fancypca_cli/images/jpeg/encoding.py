@@ -25,11 +25,11 @@ class Encoding(NamedTuple):
     subsampling: int
 
     @classmethod
-    def at_quality(cls, quality: int, opening: bytes) -> "Encoding":
+    def at_quality(cls, quality: int, opening: bytes) -> Encoding:
         return cls(opening, _standard_tables(quality), FULL_SIZE)
 
     @classmethod
-    def like(cls, source: Header, quality: int | None, opening: bytes) -> "Encoding":
+    def like(cls, source: Header, quality: int | None, opening: bytes) -> Encoding:
         """With the source's own tables, most coefficients round back to what they were."""
         if quality:
             return cls(opening, _standard_tables(quality), _subsampling_of(source))
@@ -41,11 +41,13 @@ class Encoding(NamedTuple):
             del tables[2:]
         return cls(opening, tables, _subsampling_of(source))
 
-    def finer(self) -> "Encoding":
+    def finer(self) -> Encoding:
         """Fine enough for any pixels, and nowhere coarser than this."""
         own = [self.tables[0], self.tables[-1]]
         pairs = zip(own, _standard_tables(_FINE_QUALITY), strict=True)
-        return Encoding(self.opening, [list(map(min, *pair)) for pair in pairs], FULL_SIZE)
+        return Encoding(
+            self.opening, [list(map(min, *pair, strict=True)) for pair in pairs], FULL_SIZE
+        )
 
     def write(self, pixels: Pixels) -> list[bytes | memoryview]:
         encoded = self.encode(pixels)

@@ -72,7 +72,7 @@ def _header_of(coding: tuple[segments.Segment, ...]) -> Header | None:
                 _take_tables(tables, marker, payload)
                 written.append((marker, payload))
         return _header(segments.coding_segments([*written, scan]), tables, scan[1])
-    except (Declined, LookupError, ValueError, struct.error):
+    except Declined, LookupError, ValueError, struct.error:
         return None
 
 

@@ -23,7 +23,7 @@ class HuffmanTable:
 
     def __init__(self, counts: bytes, symbols: bytes) -> None:
         self.symbols = symbols
-        self._lengths = b"".join(map(mul, _LENGTHS, counts))
+        self._lengths = b"".join(map(mul, _LENGTHS, counts, strict=False))
         # Each code, padded with zeros to 16 bits, and lastly the first unused one.
         self._starts = list(accumulate([0x10000 >> n for n in self._lengths], initial=0))
         if not 0 < len(symbols) == len(self._lengths) <= 256 or self._starts[-1] > 0xFFFF:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from ...dataset import labels
+from ...dataset.rewrite import labels
 from ...images.copier import make_copies
 from ...images.formats.base import Wanted
 from ...images.opening import EncodedImage
@@ -24,7 +24,7 @@ class Shifted(NamedTuple):
     copy: Copy
     typical_shift: float
 
-    def without_bytes(self) -> "Shifted":
+    def without_bytes(self) -> Shifted:
         _, shift, route, losses = self.copy
         return Shifted(self.alpha, Copy((), shift, route, losses), self.typical_shift)
 
@@ -40,11 +40,11 @@ class Recipe(NamedTuple):
     options: AugmentOptions
 
     @classmethod
-    def of(cls, stats: Stats | None, options: AugmentOptions) -> "Recipe":
+    def of(cls, stats: Stats | None, options: AugmentOptions) -> Recipe:
         basis = Basis(stats, options.method) if stats else None
         return cls(basis, replace(options, files_from=None))  # that list can be long
 
-    def with_settings(self, settings: Settings) -> "Recipe":
+    def with_settings(self, settings: Settings) -> Recipe:
         """The recipe of an earlier run."""
         chosen = {key: settings[key] for key in COLOUR_SETTINGS if key != "stats"}
         stats = None
@@ -88,9 +88,9 @@ def _carried(job: Job, data: bytes) -> Iterator[Content]:
     """The files that are not shifted: originals, masks and labels."""
     template = None
     if job.kind is Kind.TEXT and any(job.outputs.values()):
-        template = labels.label_template(job.source, data, job.photo)
+        template = labels.label_template(job.source, data)
     for name, copy in job.outputs.items():
         if copy and template:
-            yield Content(name, [template(job.photo_names[copy])])
+            yield Content(name, [template(job.names_in(copy))])
         elif not copy or job.kind is Kind.UNSHIFTED:
             yield Content(name, [data])

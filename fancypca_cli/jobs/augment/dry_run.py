@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import chain
 
 from ...dataset.overview import folder_roles
-from ...dataset.series import spread
+from ...dataset.tree.paths import spread
 from ...errors import BadFile
 from ...files import MEGABYTE
 from ...output.folder import Entry
@@ -32,7 +32,7 @@ def foresee(
     for _, names in found.stale_files(plan, journal):
         ours = [name for name in names if name not in found.edited]
         summary.removed += sum(tasks.out.entry(name) is not Entry.NOTHING for name in ours)
-    summary.estimated_bytes = _estimate(_jobs_that_write(plan, found), tasks, len(plan.photos))
+    summary.estimated_bytes = _estimate(_jobs_that_write(plan, found), tasks, len(plan.to_shift))
     summary.folders = folder_roles(plan.dataset)
 
 

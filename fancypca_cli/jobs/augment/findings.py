@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ...dataset.labels import keeps_its_bytes
+from ...dataset.rewrite.labels import keeps_its_bytes
 from ...errors import BadFile
 from ...output.folder import Entry, Status
 from ...output.rows import Checksum, Row

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from hashlib import sha256
 
-from ...dataset.indexes.base import Index, Outputs
-from ...dataset.paths import folder_of, join
+from ...dataset.rewrite.base import Index, Outputs
+from ...dataset.tree.paths import folder_of, join
 from ...errors import BadFile
 from ...output import rows
 from ...output.folder import Entry
@@ -59,7 +59,9 @@ class IndexFiles:
     def _content(
         self, index: Index, data: bytes, side: str, files_of: Callable[[str], dict[str, int]]
     ) -> Iterable[bytes]:
-        return index.rewrite(data, Outputs(side, partial(_on_side, side, files_of)))
+        return index.rewrite(
+            data, Outputs(side, partial(_on_side, side, files_of), self._plan.dataset.masks)
+        )
 
     def _files_in_out(self, index: Index) -> Iterator[tuple[str, str, Row | None]]:
         """The index's files that are there, each with its side and its row."""

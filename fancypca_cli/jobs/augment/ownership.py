@@ -11,9 +11,9 @@ from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 
-from ...dataset.labels import keeps_its_bytes
-from ...dataset.paths import name_of, suffix_of
-from ...dataset.source import Source
+from ...dataset.rewrite.labels import keeps_its_bytes
+from ...dataset.tree.paths import name_of, suffix_of
+from ...dataset.tree.source import Source
 from ...errors import BadFile, FancyPCAError
 from ...files import Chunks
 from ...images.formats import SUFFIXES
@@ -201,11 +201,9 @@ class ShardFiles(SourceFiles):
         fields = self.job.fields
         if not fields:
             return False
-        if fields.is_plain:
-            were_masks = set(row.mask_fields or ()) - fields.masks.keys()
-        else:
-            were_masks = fields.photos.intersection(row.mask_fields or ())
-        return bool(were_masks) or not fields.masks.keys().isdisjoint(row.photo_fields or ())
+        were_masks = {name.lower() for name in row.mask_fields or ()}
+        were_photos = {name.lower() for name in row.photo_fields or ()}
+        return not were_masks <= fields.masks or not were_photos.isdisjoint(fields.masks)
 
     def _what_may_have_been_written(self, name: str) -> Iterator[Chunks]:
         if name in self.job.outputs:

@@ -1,19 +1,22 @@
 """What OUT should hold, as one small job for each source. Nothing here touches the disk."""
 
-from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import Enum, auto
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ...dataset.dataset import Dataset
-from ...dataset.fields import Fields
-from ...dataset.indexes.base import Index
-from ...dataset.paths import folded, join, name_of, suffix_of
+from ...dataset.layout.fields import Fields
+from ...dataset.layout.validation import classes_of
+from ...dataset.rewrite.base import Index
+from ...dataset.rewrite.labels import keeps_its_bytes
 from ...dataset.selection import in_share
-from ...dataset.validation import classes_of
-from ...dataset.words import PICTURE_SUFFIXES, TRAIN, VAL
+from ...dataset.tree.paths import folded, is_a_picture, join, name_of, split_for_number, suffix_of
+from ...dataset.tree.splits import TRAIN, VAL
 from ...errors import FancyPCAError
 from ...options import FORMAT_SUFFIXES, AugmentOptions
 from ...pca.draws import digest
@@ -42,6 +45,15 @@ class Job(NamedTuple):
     photo_names: dict[int, str] = {}  # noqa: RUF012
     scene: str = ""  # the photo that gives the draw, where it is not the source itself
     fields: Fields | None = None  # for a shard that is augmented
+    masks: Sequence[tuple[str, str]] = ()  # that a label may name, split where the number goes
+
+    def names_in(self, copy: int) -> dict[str, str]:
+        """For a label: the name of its photo and of each mask, with that of their copies."""
+        masks = {
+            name_of(start + end): name_of(f"{start}_pca{copy}{end}") for start, end in self.masks
+        }
+        photo = {name_of(self.photo): self.photo_names[copy]}
+        return photo | masks | photo
 
     @property
     def shifted(self) -> dict[str, int]:
@@ -54,10 +66,10 @@ class Job(NamedTuple):
     def draw_key(self) -> str:
         return self.scene or self.source
 
-    def only(self, copies: Container[int]) -> "Job":
+    def only(self, copies: Container[int]) -> Job:
         return self._replace(outputs={name: n for name, n in self.outputs.items() if n in copies})
 
-    def without(self, names: Collection[str]) -> "Job":
+    def without(self, names: Collection[str]) -> Job:
         if not names:
             return self
         return self._replace(outputs={k: n for k, n in self.outputs.items() if k not in names})
@@ -68,7 +80,8 @@ class Plan:
 
     def __init__(self, dataset: Dataset, options: AugmentOptions) -> None:
         self.dataset, self.options = dataset, options
-        self._balanced = _balance(dataset, options) if options.balance else {}
+        self.classes = _classes(dataset) if options.balance else {}
+        self._balanced = _balance(self.classes, options) if options.balance else {}
         self._new_suffix = None  # of a copy's own name; in a shard, its members' change
         if options.format and not dataset.is_sharded:
             self._new_suffix = FORMAT_SUFFIXES[options.format]
@@ -81,7 +94,7 @@ class Plan:
         share = options.shard
         carried_pictures = [path for path in dataset.carried if self._is_a_picture(path)]
         unshifted = [*dataset.held_out, *dataset.unpaired_masks, *carried_pictures]
-        self.photos = [photo for photo in dataset.photos if in_share(photo, share)]
+        self.to_shift = [path for path in dataset.to_shift if in_share(path, share)]
         self.unshifted = [picture for picture in unshifted if in_share(picture, share)]
         self.labels = [label for label, of in dataset.labels.items() if in_share(of[0], share)]
         self.documents: list[str] = []
@@ -94,14 +107,21 @@ class Plan:
             self.links = {link: to for link, to in links if link not in dataset.unselected}
 
     def _is_a_picture(self, path: str) -> bool:
-        return suffix_of(path) in PICTURE_SUFFIXES or self._is_a_shard(path)
+        return is_a_picture(path) or self._is_a_shard(path)
 
     def _is_a_shard(self, path: str) -> bool:
         return self.dataset.is_sharded and bool(shard_suffix(path))
 
     def sources(self) -> list[str]:
         indexes = [index.path for index in self.indexes]
-        return [*self.photos, *self.unshifted, *self.labels, *self.documents, *indexes, *self.links]
+        return [
+            *self.to_shift,
+            *self.unshifted,
+            *self.labels,
+            *self.documents,
+            *indexes,
+            *self.links,
+        ]
 
     def jobs(self) -> Iterator[Job]:
         yield from self.picture_jobs()
@@ -113,9 +133,9 @@ class Plan:
 
     def picture_jobs(self) -> Iterator[Job]:
         dataset = self.dataset
-        for photo in self.photos:
+        for photo in self.to_shift:
             if dataset.is_sharded:
-                yield Job(photo, Kind.SHARD, self._outputs(photo), fields=dataset.fields[photo])
+                yield Job(photo, Kind.SHARD, self._outputs(photo), fields=dataset.shards[photo])
             else:
                 scene = dataset.draws.get(photo, "")
                 yield Job(photo, Kind.PHOTO, self._outputs(photo), scene=scene)
@@ -152,8 +172,18 @@ class Plan:
             name = f"{start}_pca{copy}{end}" if copy else label
             outputs[side + name] = copy
 
+        named = () if keeps_its_bytes(label) else self._masks_of.get(photos[0], ())
+        masks = [self._split(mask) for mask in named]
         kind = Kind.UNSHIFTED if label in self.dataset.masks else Kind.TEXT
-        return Job(label, kind, outputs, photos[0], photo_names)
+        return Job(label, kind, outputs, photos[0], photo_names, masks=masks)
+
+    @cached_property
+    def _masks_of(self) -> dict[str, list[str]]:
+        masks = defaultdict(list)
+        for mask in self.dataset.masks:
+            for photo in self.dataset.labels.get(mask, ()):
+                masks[photo].append(mask)
+        return masks
 
     def leftover_jobs(self, recorded: list[str]) -> list[Job]:
         """Jobs without outputs, for the recorded sources that have no part in this run."""
@@ -188,18 +218,20 @@ class Plan:
 
     def _split(self, path: str) -> tuple[str, str]:
         """A copy's number goes after the id, which is where loaders split the names."""
-        cut = len(path) - len(suffix_of(path)) - self.dataset.endings.get(path, 0)
-        return path[:cut], path[cut:]
+        return split_for_number(path, self.dataset.endings.get(path, 0))
 
 
-def _balance(dataset: Dataset, options: AugmentOptions) -> dict[str, int]:
-    """Return copies per photo."""
+def _classes(dataset: Dataset) -> dict[str, list[str]]:
     if dataset.is_sharded:
         raise FancyPCAError("--balance does not work on shards: each copy has all of their samples")
     classes = classes_of(dataset.photos)
     if len(classes) < 2:
         raise FancyPCAError("--balance needs two or more class folders in SOURCE")
+    return classes
 
+
+def _balance(classes: dict[str, list[str]], options: AugmentOptions) -> dict[str, int]:
+    """Return copies per photo."""
     originals = int(options.keep_originals)
     images = max(map(len, classes.values())) * (options.copies + originals)
     copies: dict[str, int] = {}

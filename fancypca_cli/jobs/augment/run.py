@@ -1,10 +1,11 @@
 """One run of `augment`: find the dataset, make a plan, survey OUT, and update it."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 from ...dataset import overview as describe
 from ...dataset.doubts import stop_for
-from ...dataset.roles import find_dataset
+from ...dataset.find import find_dataset
 from ...errors import (
     FancyPCAError,
     NoUsableImage,
@@ -31,7 +32,8 @@ def run_augment(
     refuse_url(output)
     stats_name, stats = resolve_stats(given_stats)
     dataset = find_dataset(source, options)
-    stop_for(dataset.doubts, dataset.listing)
+    stop_for(dataset.doubts)
+    options = replace(options, val_fraction=dataset.layout.val_fraction)
     describe.check_has_photos(dataset, source)
     plan, out = Plan(dataset, options), output_folder(dataset, output)
 
@@ -44,7 +46,7 @@ def run_augment(
             tasks = Tasks(dataset.source, out, recipe, may_adopt=journal.may_lack_rows)
             found = _work(plan, journal, tasks, summary)
             summary.take_survey(found, plan, journal)
-            has_only_failures = not options.shard and found.failed.issuperset(plan.photos)
+            has_only_failures = not options.shard and found.failed.issuperset(plan.to_shift)
             is_complete = not has_only_failures and (options.skip_bad or not summary.failures)
             if not options.dry_run:
                 journal.finish(complete=is_complete)
@@ -74,7 +76,7 @@ def _work(plan: Plan, journal: Journal, tasks: Tasks, summary: AugmentSummary) -
             out.remove_drafts()
             stack.callback(out.remove_drafts)
         workers = stack.enter_context(
-            start_workers(options, tasks.source.root, plan.photos, must_be_seen)
+            start_workers(options, tasks.source.root, plan.to_shift, must_be_seen)
         )
         found = survey(plan, journal, tasks, workers)
         if options.dry_run:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ...dataset.fields import SortedSamples, member_name
-from ...dataset.source import Source
+from ...dataset.layout.fields import SortedSamples, member_name
+from ...dataset.tree.source import Source
 from ...errors import BadFile, Failure, cause_of
 from ...options import FORMAT_SUFFIXES
 from ...output.rows import SHARD_ROUTE, Checksum, Row

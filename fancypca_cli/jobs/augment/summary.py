@@ -29,6 +29,7 @@ class AugmentSummary:
     has_originals: bool = False  # of the training photos
     excluded_with_copies: int = 0  # photos that this run left out, and an earlier one did not
     edited: list[str] = field(default_factory=list)  # files in OUT that were left alone
+    balanced: list[str] = field(default_factory=list)  # the folders that --balance took for classes
     routes: dict[str, int] = field(default_factory=dict)
     losses: dict[str, int] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
@@ -47,7 +48,7 @@ class AugmentSummary:
 
     def take_survey(self, found: Survey, plan: Plan, journal: Journal) -> None:
         """For when the writing is over, and so the failures are known."""
-        done = [photo for photo in plan.photos if photo not in found.failed]
+        done = [photo for photo in plan.to_shift if photo not in found.failed]
         if plan.dataset.is_sharded:
             self._count_shards(done, found, plan, journal)
         else:
@@ -57,6 +58,7 @@ class AugmentSummary:
         self.failures = sorted({*self.failures, *unlisted, *found.failures})
         self.up_to_date += found.up_to_date
         self.edited = sorted(found.edited)
+        self.balanced = sorted(plan.classes)
         self.has_originals = plan.options.keep_originals
         self.excluded_with_copies = found.excluded_with_copies
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from ...dataset.dataset import Dataset
-from ...dataset.paths import folded, folder_of, is_within, join, suffix_of, with_parents
+from ...dataset.tree.paths import folded, folder_of, is_within, join, suffix_of, with_parents
 from ...errors import BadFile, Failure, FancyPCAError
 from ...files import StrPath
 from ...images.formats import SUFFIXES

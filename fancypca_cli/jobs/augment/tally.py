@@ -34,7 +34,7 @@ class Tally:
         for loss in copies[0].copy.losses:
             _count(self.losses, loss, 1)
 
-    def add(self, other: "Tally") -> None:
+    def add(self, other: Tally) -> None:
         self.photos += other.photos
         self.repeats += other.repeats
         self.squared_shifts += other.squared_shifts

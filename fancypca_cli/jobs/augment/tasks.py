@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ...dataset.source import Source
+from ...dataset.tree.source import Source
 from ...output.folder import OutputFolder
 from ...output.rows import Block
 from ...workers.batches import stop_if_cancelled

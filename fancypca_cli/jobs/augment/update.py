@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from ...dataset.indexes.base import Index
-from ...dataset.paths import folder_of, join, relative_to
+from ...dataset.rewrite.base import Index
+from ...dataset.tree.paths import folder_of, join, relative_to
 from ...errors import (
     BadFile,
     Failure,

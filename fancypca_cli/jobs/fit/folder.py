@@ -7,9 +7,9 @@ from functools import partial
 from ...dataset import selection
 from ...dataset.dataset import Dataset
 from ...dataset.doubts import stop_for
+from ...dataset.find import find_dataset
 from ...dataset.overview import Overview, check_has_photos, overview
-from ...dataset.roles import find_dataset
-from ...dataset.source import Source
+from ...dataset.tree.source import Source
 from ...errors import BadFile, Failure, NoUsableImage
 from ...files import StrPath
 from ...options import PAPER_SCALE, FitOptions
@@ -35,9 +35,9 @@ class FitSummary:
 
 def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
     dataset = find_dataset(source, options)
-    stop_for([doubt for doubt in dataset.doubts if doubt.is_about_photos], dataset.listing)
+    stop_for([doubt for doubt in dataset.doubts if doubt.is_about_photos])
     check_has_photos(dataset, source)
-    share, chosen = options.shard, dataset.photos
+    share, chosen = options.shard, dataset.to_shift
     if options.sample and not dataset.is_sharded:
         chosen = selection.sample(chosen, options.sample, options.seed)
 

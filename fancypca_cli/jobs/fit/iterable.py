@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from ...dataset.selection import rank
-from ...dataset.source import Source
+from ...dataset.tree.source import Source
 from ...errors import BadFile, Failure, NoUsableImage
 from ...images.opening import EncodedImage
 from ...images.sample import moments_of_file, moments_of_picture

@@ -6,9 +6,9 @@ from functools import partial
 from typing import NamedTuple
 
 from ...dataset.dataset import Dataset
-from ...dataset.fields import Fields, photos_in
+from ...dataset.layout.fields import Fields, photos_in
 from ...dataset.selection import rank
-from ...dataset.source import Source
+from ...dataset.tree.source import Source
 from ...errors import BadFile, Failure, cause_of
 from ...options import FitOptions
 from ...workers.batches import Workers, report_progress
@@ -35,7 +35,7 @@ def sums_of_shards(
         sample, without_any = _choose(dataset, options.sample, options.seed, workers)
         shards = [shard for shard in shards if shard not in without_any]
     task = partial(_sums_of_shard, dataset.source, options.size, sample)
-    items = [_Item(shard, dataset.fields[shard]) for shard in shards]
+    items = [_Item(shard, dataset.shards[shard]) for shard in shards]
     for item, sums in workers.map(task, items, stage="fitting", total=len(items)):
         yield item.shard, sums
 
@@ -43,7 +43,7 @@ def sums_of_shards(
 def _choose(dataset: Dataset, count: int, seed: int, workers: Workers) -> tuple[_Sample, set[str]]:
     """Return the sample, and the shards that have no part in it."""
     task = partial(_lowest_ranks, dataset.source, count, seed)
-    items = [_Item(shard, dataset.fields[shard]) for shard in dataset.photos]
+    items = [_Item(shard, dataset.shards[shard]) for shard in dataset.shards]
     lowest: list[tuple[int, str]] = []
     readable = set()  # the others fail by name in the second pass
     for item, ranks in workers.map(task, items, stage="sampling", total=len(items)):

@@ -16,13 +16,13 @@ class Sums:
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, name: str, image: EncodedImage, size: int) -> "Sums":
+    def of(cls, name: str, image: EncodedImage, size: int) -> Sums:
         sums = cls(moments_of_file(image, size), images=1)
         if image.suspicion:
             sums.warnings.append(may_be_damaged(name, image.suspicion))
         return sums
 
-    def add(self, other: "Sums") -> None:
+    def add(self, other: Sums) -> None:
         self.moments += other.moments
         self.images += other.images
         self.failures += other.failures

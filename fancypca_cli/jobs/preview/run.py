@@ -10,10 +10,10 @@ from PIL import Image, ImageOps, PngImagePlugin
 
 from ...dataset import selection
 from ...dataset.dataset import Dataset
-from ...dataset.fields import Photo, photos_in
+from ...dataset.find import find_dataset
+from ...dataset.layout.fields import Photo, photos_in
 from ...dataset.overview import check_has_photos
-from ...dataset.paths import suffix_of
-from ...dataset.roles import find_dataset
+from ...dataset.tree.paths import suffix_of
 from ...errors import BadFile, Failure, FancyPCAError, NoUsableImage
 from ...files import MEGABYTE, StrPath, check_replaceable, save
 from ...images.formats import SUFFIXES
@@ -132,13 +132,13 @@ def _tiles(source: StrPath, options: Options) -> Iterator[Pixels]:
 def _some_photos(dataset: Dataset, seed: int, failures: list[Failure]) -> Iterator[Photo]:
     """Of shards, only the starts of a few are read."""
     if dataset.is_sharded:
-        paths = selection.sample(dataset.photos, ROWS, seed)
+        paths = selection.sample(dataset.to_shift, ROWS, seed)
     else:
         paths = selection.sample(dataset.photos, _PHOTOS_TRIED, seed)
     rest = []
     for path in paths:
         try:
-            photos = islice(photos_in(dataset.source, path, dataset.fields.get(path)), _PHOTOS_SEEN)
+            photos = islice(photos_in(dataset.source, path, dataset.shards.get(path)), _PHOTOS_SEEN)
             chosen = sorted(photos, key=lambda photo: selection.rank(photo.name, seed))
         except BadFile as error:
             failures.append(Failure(path, str(error)))

@@ -12,10 +12,10 @@ from PIL import Image
 
 from ...dataset.dataset import Dataset
 from ...dataset.doubts import stop_for
+from ...dataset.find import find_dataset
+from ...dataset.layout.validation import choose_fraction, classes_of, is_in_fraction
 from ...dataset.overview import check_has_photos
-from ...dataset.roles import find_dataset
-from ...dataset.source import Source
-from ...dataset.validation import choose_fraction, classes_of, is_in_fraction, validation_photos
+from ...dataset.tree.source import Source
 from ...errors import BadFile, Failure, FancyPCAError
 from ...files import StrPath
 from ...images.opening import EncodedImage
@@ -49,6 +49,7 @@ class Gathered:
     """`examples` hold tiles. The counts are of all that there was to choose from."""
 
     judged_on: str = "a fifth of the photos"
+    layout_file: str | None = None
     labels: set[str] = field(default_factory=set)
     training_photos: int = 0
     examples: list[Example] = field(default_factory=list)
@@ -111,9 +112,10 @@ def _in_pairs(pairs: Any, noun: str, holds_out: bool) -> Iterator[Example]:
 def _in_class_folders(source: StrPath, options: TuneOptions, found: Gathered) -> Iterator[Example]:
     dataset = _photos_of(source, options)
     found.failures += dataset.failures
+    found.layout_file = dataset.layout.file
     if dataset.labels or dataset.indexes:
         found.warnings.append("the classes are the folders; no label, mask or table was used")
-    photos, held_out = dataset.photos, validation_photos(dataset)
+    photos, held_out = dataset.photos, sorted(dataset.validation)
     if is_a_path(options.validate_on):
         elsewhere = os.path.join(real_path(options.validate_on), "")
         root = real_path(dataset.source.root)
@@ -142,7 +144,7 @@ def _given_for_validation(given: Labelled, options: Options, found: Gathered) ->
         found.judged_on = f"the photos in {os.fspath(given)}"
         dataset = _photos_of(given, Options(max_megapixels=options.max_megapixels))
         found.failures += dataset.failures
-        photos = dataset.photos + validation_photos(dataset)
+        photos = dataset.photos + sorted(dataset.validation)
         yield from _by_folder(dataset, photos, os.path.join(given, ""), found)
     else:
         found.judged_on = "the photos of validate_on"
@@ -154,7 +156,7 @@ def _photos_of(source: StrPath, options: Options) -> Dataset:
     dataset = find_dataset(source, options)
     if dataset.is_sharded:
         raise FancyPCAError(f"{source}: tune reads class folders, and not shards. {_USE_PAIRS}")
-    stop_for([doubt for doubt in dataset.doubts if doubt.is_about_photos], dataset.listing)
+    stop_for([doubt for doubt in dataset.doubts if doubt.is_about_photos])
     check_has_photos(dataset, source)
     return dataset
 

@@ -49,6 +49,7 @@ class TuneSummary:
     judged_on: str
     failures: list[Failure]
     warnings: list[str]
+    layout_file: str | None
     method: str | None = None
     alpha_scale: float | None = None
     typical_shift: float | None = None
@@ -72,6 +73,7 @@ def run_tune(
         found.judged_on,
         sorted(found.failures),
         found.warnings,
+        found.layout_file,
     )
     if len(set(held_out.classes)) < 2:
         summary.reason = "the held-out photos are too few to tell: they are not of two classes"

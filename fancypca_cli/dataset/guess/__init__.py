@@ -1,0 +1,1 @@
+"""Draft a layout from names and pixels. Start with `draft.py`."""

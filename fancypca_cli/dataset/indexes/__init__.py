@@ -1,1 +1,0 @@
-"""Files that name many photos, or count them. Each format is a module with a `read` function."""

@@ -1,0 +1,108 @@
+"""The roles of the fields in a shard, applied to each sample as it streams by."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ...errors import BadFile, Failure
+from ...images.opening import EncodedImage
+from ...shards.base import Sample, Shard
+from ..tree.source import Source
+from ..tree.splits import SplitColumn
+from .model import SampleRule
+from .packing import MOST_FIELDS, Packing
+
+
+class Fields(NamedTuple):
+    """In lower case, as loaders read them."""
+
+    photos: frozenset[str]
+    masks: frozenset[str]
+    split_column: SplitColumn | None = None
+    is_plain: bool = False
+
+    @classmethod
+    def of(cls, rule: SampleRule) -> Fields:
+        photos = frozenset(line.text.lower() for line in rule.photos)
+        masks = frozenset(line.text.lower() for line in rule.masks)
+        return cls(photos, masks - photos, rule.split_column, rule.plain)
+
+
+def member_name(shard: str, sample: Sample, field: str) -> str:
+    return f"{shard}/{sample.key}.{field}"
+
+
+def field_in(text: str) -> str:
+    """A field may be given by its name, as `*.seg.png`, or by one member that has it."""
+    name = text.rpartition("/")[2]
+    return name.partition(".")[2] if name != text or text[0] == "*" else text
+
+
+class Photo(NamedTuple):
+    name: str
+    image: EncodedImage
+    fault: str = ""  # why it cannot be used
+
+
+def photos_in(
+    source: Source, path: str, fields: Fields | None, report: Callable[[float], None] | None = None
+) -> Iterator[Photo]:
+    """Each photo of a shard; or without `fields`, the one that the file is."""
+    if fields is None:
+        yield Photo(path, source.read_photo(path))
+        return
+    with source.open_shard(path) as shard:
+        for batch in SortedSamples(source, path, shard, fields).batches():
+            for sample, places in batch:
+                if report:
+                    report(shard.fraction_read)
+                for field, data in (sample.pictures[place] for place in places):
+                    fault = sample.fault.cause if sample.fault and not data else ""
+                    yield Photo(member_name(path, sample, field), source.as_image(data), fault)
+
+
+class SortedSamples:
+    """One pass over a shard, which gives each sample with the places of its photos."""
+
+    def __init__(self, source: Source, path: str, shard: Shard, fields: Fields) -> None:
+        self._shard, self._fields = shard, fields
+        self._packing = Packing(source, path, shard.keys_are_paths, fields.split_column)
+        self._places: dict[tuple[str, ...], list[int]] = {}  # by the fields of a sample
+        self.photo_fields: set[str] = set()
+        self.mask_fields: set[str] = set()
+
+    def batches(self) -> Iterator[list[tuple[Sample, list[int]]]]:
+        column = self._fields.split_column
+        is_empty, has_pictures = True, False
+        for batch in self._shard.batches(column and column.name):
+            for sample in batch if not self._fields.is_plain else ():
+                self._packing.add(sample)
+            is_empty = False
+            has_pictures = has_pictures or any(sample.pictures for sample in batch)
+            yield list(map(self._sorted, batch))
+        self._packing.check()
+        if not (is_empty or has_pictures):
+            raise BadFile("it holds no pictures; --exclude it, or --carry it")
+
+    def _sorted(self, sample: Sample) -> tuple[Sample, list[int]]:
+        names = tuple(picture.field for picture in sample.pictures)
+        places = self._places.get(names)
+        if places is None:
+            places = self._photos_among(names, sample)
+            if len(self._places) < MOST_FIELDS:
+                self._places[names] = places
+        if names and not places and self._fields.photos:  # it may be a photo under a mask's field
+            cause = "its field is one of masks, but its sample has no photo"
+            sample = sample._replace(fault=Failure(names[0], cause))
+        return sample, places
+
+    def _photos_among(self, names: tuple[str, ...], sample: Sample) -> list[int]:
+        """A sample's only picture is a photo, unless its field says more than a format."""
+        photos, masks, _, is_plain = self._fields
+        unknown = [name for name in names if name.lower() not in photos | masks]
+        is_alone = len(set(names)) == 1 and "." not in names[0] and bool(photos)
+        if unknown and not (is_plain or is_alone):
+            members = ", ".join(member_name(self._packing.shard, sample, n) for n in unknown)
+            raise BadFile(f"no line covers a field of it; give --masks or --photos: {members}")
+        self.mask_fields.update(name for name in names if name.lower() in masks)
+        self.photo_fields.update(name for name in names if name.lower() not in masks)
+        return [place for place, name in enumerate(names) if name.lower() not in masks]
