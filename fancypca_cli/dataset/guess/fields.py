@@ -22,8 +22,9 @@ from ..tree.splits import SplitColumn
 from .columns import split_column
 from .globs import lines_for
 from .looks import Verdict, is_like_a_mask, looks_in
+from .masks import find_masks
 from .twins import HANDFUL, Pictures
-from .voting import find_masks
+from .voting import votes_of_pictures
 from .words import is_named_as_labels
 
 _FIRST_SAMPLES, _HEAD_BYTES = 32, 4 * MEGABYTE
@@ -197,7 +198,8 @@ def _judge(
 ) -> Iterator[Doubt]:
     looks = looks_in(lambda name: source.as_image(members[name].data))
     settled = {name for name, each in members.items() if (each.family, each.field) in given}
-    verdicts = find_masks(Pictures(listing_of(members)), looks, settled)
+    listing = listing_of(members)
+    verdicts = find_masks(votes_of_pictures(Pictures(listing)), listing, looks, settled)
     by_field = defaultdict(list)
     for name, member in members.items():
         if name not in settled:

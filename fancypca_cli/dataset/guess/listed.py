@@ -1,7 +1,7 @@
 """Find the indexes among the files, and what they say: splits, masks and scenes."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from itertools import permutations
 from typing import NamedTuple
 
@@ -12,8 +12,8 @@ from ..layout.edits import overrules
 from ..layout.model import IndexRule
 from ..rewrite.base import Index
 from ..rewrite.readers import IndexReader, UnknownSplits, is_a_card, is_a_yaml
-from ..tree.listing import Listing
-from ..tree.paths import by_folder, by_suffix, folder_of, is_a_picture, may_be_data, spread, stem_of
+from ..tree.listing import Listing, listing_of
+from ..tree.paths import folder_of, is_a_picture, may_be_data, spread, stem_of
 from ..tree.splits import TRAIN
 from .globs import lines_for
 from .indexes import IndexGuesser
@@ -35,6 +35,7 @@ class Listed(NamedTuple):
     paired: set[str]  # files that share a row with others
     trained_on: set[str]  # whatever the names of their folders say
     endings: dict[str, int]
+    mentioned: Callable[[str], set[str]]
 
     @property
     def paths(self) -> list[str]:
@@ -86,13 +87,13 @@ def find_indexes(
     paired = {path for index in indexes for row in index.rows for path in row}
     endings = {path: ending for index in indexes for path, ending in index.endings.items()}
     rules = _rules(indexes, listing)
-    return Listed(rules, indexes, doubts, new_masks, paired, trained_on, endings)
+    return Listed(rules, indexes, doubts, new_masks, paired, trained_on, endings, guesser.mentioned)
 
 
 def _worth_reading(files: list[str], facts: Facts) -> Iterator[str]:
     """A long run of numbered files holds no tables, unless some of its samples name photos."""
     files = [p for p in files if is_a_card(p) or (may_be_data(p) and not is_a_note(p))]
-    for group in (g for inside in by_folder(files).values() for g in by_suffix(inside).values()):
+    for _, _, group in listing_of(files).groups:
         if len(group) < _LONG_SERIES or any(Stray(p, facts).photos_named for p in spread(group)):
             yield from group
         else:

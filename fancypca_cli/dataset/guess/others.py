@@ -3,7 +3,7 @@
 import io
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +14,8 @@ from ...own_files import LAYOUT_FILE, is_stats_file
 from ..doubts import Choice, Doubt
 from ..layout.edits import overrules
 from ..rewrite.readers import IndexReader
-from ..tree.listing import Listing
+from ..tree.listing import Listing, listing_of
 from ..tree.paths import (
-    by_folder,
-    by_suffix,
     folder_of,
     may_be_data,
     name_of,
@@ -29,7 +27,7 @@ from ..tree.source import Source
 from .indexes import IndexGuesser
 from .listed import Listed
 from .looks import Looks
-from .pairing import Pairing
+from .pairing import Labels, Pairing
 from .splits import Held
 from .strays import EXCLUDE, Facts, Stray, is_a_by_product
 from .twins import Pictures
@@ -39,14 +37,6 @@ _LONG_SERIES = 100
 _PAIR_THEM = Choice("", "give them a pattern under labels, beside that of their photos")
 
 
-class Guesses(NamedTuple):
-    labels: list[str]  # the files that may be labels
-    may_vote: Callable[[str], bool]
-    left: set[str]  # named after photos, and yet to be left behind
-    doubts: list[Doubt]
-    facts: Facts
-
-
 class Others(NamedTuple):
     carried: dict[str, str]
     doubts: list[Doubt]
@@ -54,10 +44,10 @@ class Others(NamedTuple):
 
 def may_be_labels(
     files: list[str], reader: IndexReader, pictures: Pictures, looks: Looks
-) -> Guesses:
+) -> Labels:
     facts = Facts(reader.source, IndexGuesser(reader, pictures, (), ()).mentioned)
     labels, left, doubts = [], set[str](), []
-    for group in _groups(files):
+    for _, _, group in listing_of(files).groups:
         if not may_be_data(group[0]):
             continue
         if group[0].endswith(".json") and any(
@@ -82,11 +72,7 @@ def may_be_labels(
         is_a_table = is_generic(stem_of(path)) and Stray(path, facts).photos_named > 1
         return not (is_a_table or is_a_by_product(path))
 
-    return Guesses(labels, may_vote, left, doubts, facts)
-
-
-def _groups(files: list[str]) -> Iterator[list[str]]:
-    return (group for inside in by_folder(files).values() for group in by_suffix(inside).values())
+    return Labels(labels, may_vote, left, doubts)
 
 
 def _photo_beside(path: str, pictures: Pictures) -> str | None:
@@ -108,7 +94,7 @@ def _holds_pixels(source: Source, path: str, photo: str, looks: Looks) -> bool:
 
 def sort_others(
     files: list[str],
-    guesses: Guesses,
+    labels: Labels,
     listed: Listed,
     pairing: Pairing,
     photos: list[str],
@@ -120,7 +106,9 @@ def sort_others(
         return Others({}, [])
     folders = Counter(map(folder_of, photos))
     is_labelled = bool(pairing.series or any(index.splits for index in listed.indexes))
-    facts = guesses.facts._replace(
+    facts = Facts(
+        reader.source,
+        listed.mentioned,
         counts={len(photos), *folders.values()},
         folders=set(map(name_of, folders)),
         is_labelled=is_labelled,
@@ -128,14 +116,19 @@ def sort_others(
     )
     training = {p for index in listed.indexes for p, own in index.splits.items() if own}
     are_all_placed = all(path in training or path in held for path in photos)
-    taken = {*pairing.paired, *listed.paired, *listed.paths, *guesses.left}
+    taken = {*listed.paired, *listed.paths, *labels.left}
     taken.update(path for doubt in listed.doubts for path in doubt.paths)
     taken.update(path for index in listed.indexes for path in index.other_files)
     taken.update(path for text in options.carry for path in reader.listing.matching(text))
 
     have_words = not all(has_digit(stem_of(photo)) for photo in spread(photos, 100))
-    carried, doubts = dict[str, str](), list(guesses.doubts)
-    for group in _groups([p for p in files if p not in taken and not overrules(options, p)]):
+    carried, doubts = dict[str, str](), list(labels.doubts)
+    rest = (
+        path
+        for path in files
+        if path not in pairing.paired and path not in taken and not overrules(options, path)
+    )
+    for _, _, group in listing_of(rest).groups:
         numbered = [path for path in group if has_digit(stem_of(path))]
         is_a_series = len(numbered) >= _LONG_SERIES
         unpaired = []

@@ -1,16 +1,19 @@
 """Link the photos of each scene, and give masks and labels their photos, as rules."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
+from functools import cached_property
 from typing import NamedTuple
 
-from ..layout.model import MASKS, PHOTOS
-from ..layout.samples import groups_of, pairs
-from ..tree.paths import folder_of, is_a_picture, stem_of
+from ..doubts import Doubt
+from ..layout.model import LABELS, MASKS, PHOTOS
+from ..layout.samples import Members, groups_of
+from ..tree.listing import listing_of
+from ..tree.paths import folder_of, stem_of
 from ..tree.splits import TRAIN
 from . import words
-from .looks import Looks, show_one_scene
-from .twins import HANDFUL, Affixes, Pictures, Rule, Twin, ids_of, rule_of
-from .voting import Applied, examples_of, voters, votes_of_pictures
+from .looks import Looks, Pair, show_one_scene
+from .twins import HANDFUL, Affixes, Pictures, Rule, Twin, parts_of, rule_of
+from .voting import Applied, Votes, examples_of, voters
 from .words import are_in_other_splits, has_word, is_generic, own_words, splits_of_path, words_of
 
 
@@ -18,13 +21,39 @@ class Link(NamedTuple):
     """A rule that holds, and the role of the files that it pairs with photos."""
 
     role: str
-    rule: Rule
-    applied: Applied
+    own: Members
+    theirs: Members
+
+
+class Labels(NamedTuple):
+    """The files that may be labels, and those that are named after photos and must not be."""
+
+    files: list[str]
+    may_vote: Callable[[str], bool]
+    left: set[str]
+    doubts: list[Doubt]
+
+
+def pair_all(
+    pictures: Pictures,
+    votes: Votes,
+    looks: Looks,
+    masks: Collection[str],
+    apart: set[str],
+    labels: Labels,
+    endings: dict[str, int],
+) -> Pairing:
+    """`endings` says how much of a stem follows its id. If it grows, earlier links are dated."""
+    while True:
+        pairing = Pairing(pictures, apart.union(masks), endings)
+        pairing.link_scenes(votes, looks)
+        pairing.attach(MASKS, list(masks), lambda path: True)
+        pairing.attach(LABELS, labels.files, labels.may_vote)
+        if not pairing.is_dated:
+            return pairing
 
 
 class Pairing:
-    """`endings` says how much of a stem follows its id. It may grow, which dates earlier links."""
-
     def __init__(self, pictures: Pictures, no_photos: set[str], endings: dict[str, int]) -> None:
         self._pictures, self._no_photos, self.endings = pictures, no_photos, endings
         self.links: list[Link] = []
@@ -32,31 +61,33 @@ class Pairing:
         self.ambiguous: list[str] = []
         self.is_dated = False
         self.series: dict[str, Affixes] = {}  # of each file that a link's pattern matches
-        firsts = (group.paths[0] for group in pictures.listing.groups)
-        folders = {folder_of(p) for p in firsts if is_a_picture(p) and p not in no_photos}
-        self._places = {name for each in folders for name in each.split("/") if own_words(name)}
 
-    def link_scenes(self, looks: Looks) -> None:
-        listing = self._pictures.listing
-        joined: dict[str, str] = {}
-        photos = [path for path in listing.pictures if path not in self._no_photos]
-        votes = votes_of_pictures(photos, self._pictures, self._no_photos)
+    @cached_property
+    def _folders_of_photos(self) -> set[str]:
+        groups = self._pictures.listing.groups_of_pictures
+        folders = (folder for folder, _, paths in groups if paths[0] not in self._no_photos)
+        return {name for folder in folders for name in folder.split("/")}
+
+    def link_scenes(self, votes: Votes, looks: Looks) -> None:
+        joined: list[Pair] = []
+        firsts: dict[str, str] = {}
         for voted in sorted(votes.values(), key=lambda voted: (voted[0][1].path, voted[0][0])):
-            voted = [(p, t) for p, t in voted if joined.get(p, p) != joined.get(t.path, t.path)]
+            voted = [
+                (path, twin)
+                for path, twin in voted
+                if self._no_photos.isdisjoint([path, twin.path])
+                and firsts.get(path, path) != firsts.get(twin.path, twin.path)
+            ]
             if not voted or not show_one_scene(examples_of(voted), looks):
                 continue
             for rule in dict.fromkeys(rule_of(p, self._with_known_endings(p, t)) for p, t in voted):
                 if rule.theirs.endswith(".{ext}"):
                     rule = rule._replace(own=rule.own.rpartition(".")[0] + ".{ext}")
                 applied = self._applied(rule)
-                if any(applied.shares()) and show_one_scene(applied.pairs(), looks):
-                    self._add(Link(PHOTOS, rule, applied))
-                    joined = groups_of(
-                        (path, photo)
-                        for link in self.links
-                        for path, own in link.applied.paired.items()
-                        for photo in own
-                    )
+                if any(applied.shares()) and show_one_scene(applied.examples(), looks):
+                    self._add(PHOTOS, applied)
+                    joined += ((path, own[0]) for path, own in applied.paired.items())
+                    firsts = groups_of(joined)
 
     def attach(self, role: str, files: list[str], may_vote: Callable[[str], bool]) -> None:
         """A sample may miss the rarer rules, so the rest vote again while that finds any."""
@@ -64,7 +95,7 @@ class Pairing:
         allowed, has_failed = set(files), False
         while files:
             count, asked = len(self.links), set()
-            for path in (path for group in voters(files) for path in group):
+            for path in (path for group in voters(listing_of(files).groups) for path in group):
                 asked.add(path)
                 twins = self._nearest(path) if path not in self.paired and may_vote(path) else []
                 for twin in twins:
@@ -105,24 +136,22 @@ class Pairing:
             )
             if path in applied.paired and not is_too_broad:
                 if role == MASKS or _are_labels(applied, rule, path, twin):
-                    self._add(Link(role, rule, applied))
-                    self.series |= dict.fromkeys(applied.own.matches, twin.own)
+                    self._add(role, applied)
+                    self.series |= dict.fromkeys(applied.own.paths, twin.own)
                 return
 
     def _applied(self, rule: Rule) -> Applied:
         """A photo whose id is known to be shorter needs a rule of its own."""
-        applied = Applied.of(rule, self._pictures.listing, self._no_photos.__contains__)
-        for members in (applied.own, applied.theirs) if self.endings else ():
-            longer = [p for p, ending in members.endings() if self.endings.get(p, 0) > ending]
-            for path in longer:
-                del members.matches[path]
-        if self.endings:
-            return applied._replace(paired=dict(pairs(applied.own, applied.theirs)))
+        applied = Applied.of(rule, self._pictures.listing, self._no_photos)
+        sides = (applied.own, applied.theirs) if self.endings else ()
+        longer = {p for side in sides for p, own in side.endings() if self.endings.get(p, 0) > own}
+        if longer:
+            return Applied.between(applied.own.without(longer), applied.theirs.without(longer))
         return applied
 
-    def _add(self, link: Link) -> None:
-        self.links.append(link)
-        own, theirs, paired = link.applied
+    def _add(self, role: str, applied: Applied) -> None:
+        own, theirs, paired = applied
+        self.links.append(Link(role, own, theirs))
         for members in own, theirs:
             for path, ending in members.endings():
                 if ending > self.endings.get(path, 0):
@@ -160,12 +189,8 @@ class Pairing:
         if path in self.series and self.series[path] != self._with_known_endings(path, twin).own:
             return False
         is_weak = stem_of(twin.path).isdigit() or twin.own.start != twin.theirs.start
-        places = self._places.intersection(part for n in own.split("/") for part in _parts(n))
-        return not is_weak or places <= set(theirs.split("/"))
-
-
-def _parts(name: str) -> Iterable[str]:
-    return (name.removesuffix(ending) for ending in ids_of(name).values())
+        parts = (part for name in own.split("/") for part in parts_of(name) if own_words(part))
+        return not is_weak or self._folders_of_photos.intersection(parts) <= set(theirs.split("/"))
 
 
 def _likeness(path: str, twin: Twin) -> tuple[int, ...]:

@@ -2,7 +2,9 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from itertools import chain, count
+from typing import NamedTuple
 
 from ..layout.model import LABELS, MASKS, PHOTOS, Line, SampleRule
 from ..layout.samples import Members, members_of
@@ -16,55 +18,50 @@ from .words import is_generic, split_of
 _REASONS = {PHOTOS: "the same scenes", LABELS: "named after photos"}
 
 
-def sample_rules(
-    links: list[Link],
-    roles: Mapping[str, str],
-    reasons: Mapping[str, str],
-    endings: Mapping[str, int],
-    listing: Listing,
-) -> list[SampleRule]:
-    """`roles` has every picture that is a photo or a mask, and every other file that is taken."""
-    rules, covered = [], set()
+class Decided(NamedTuple):
+    """Every picture that is in neither of the first two is a photo."""
 
-    def add(rule: SampleRule) -> None:
+    masks: Mapping[str, str]  # with the reason
+    apart: set[str]  # files that no sample may take
+    endings: Mapping[str, int]
+
+    def misread(self, members: Members) -> set[str]:
+        wrong = self.apart.intersection(members.paths)
+        if members.role != LABELS:
+            wrong.update(p for p in members.paths if (p in self.masks) != (members.role == MASKS))
+        if self.endings:
+            wrong.update(p for p, own in members.endings() if self.endings.get(p, 0) != own)
+        return wrong
+
+
+def sample_rules(links: list[Link], decided: Decided, listing: Listing) -> list[SampleRule]:
+    """The pictures that no link covers come last, under the broadest patterns."""
+    rules, covered = [], set[str]()
+
+    def add(rule: SampleRule, taken: set[str]) -> None:
         members = members_of(rule, listing)
-        wrong = {path for each in members for path in _misread(each, roles, endings)}
-        right = {path for each in members for path in each.matches} - wrong
-        if wrong:
+        matched = [path for each in members for path in each.paths]
+        wrong = taken.intersection(matched).union(*map(decided.misread, members))
+        if not any(wrong.issuperset(each.paths) for each in members):
+            right = set(matched) - wrong if wrong else set()
             globs = globs_for(wrong, listing, lambda path: path not in right)
-            rule = rule._replace(excepted=[Line(text, "have other roles") for text in globs])
-        if all(not right.isdisjoint(each.matches) for each in members):
-            rules.append(rule)
-            covered.update(right)
+            rules.append(rule._replace(excepted=[Line(g, "with other roles") for g in globs]))
+            covered.update(path for path in matched if path not in wrong)
 
-    for rule in _of_links(links, reasons):
-        add(rule)
+    for rule in _of_links(links, decided.masks):
+        add(rule, set())
     rest = defaultdict(list)
-    for path in (path for path in listing.pictures if path not in covered):
-        if roles.get(path) in (PHOTOS, MASKS):
-            rest[roles[path], stem_of(path)[-endings[path] :] if path in endings else ""].append(
-                path
-            )
+    for path in listing.pictures:
+        if path not in covered and path not in decided.apart:
+            ending = stem_of(path)[-decided.endings[path] :] if path in decided.endings else ""
+            rest[MASKS if path in decided.masks else PHOTOS, ending].append(path)
     for (role, ending), paths in sorted(rest.items(), reverse=True):
-        roles = (
-            {path: own for path, own in roles.items() if path not in covered} if covered else roles
-        )
-        why = reasons.get(paths[0], "the other pictures" if rules else "every picture")
+        why = decided.masks.get(paths[0], "the other pictures" if rules else "every picture")
         rule = SampleRule.of([(role, Line(_wherever(paths, ending), why))])
         if len(paths) == len(listing.pictures):  # which need no second look
             return [rule]
-        add(rule)
+        add(rule, covered)
     return rules
-
-
-def _misread(
-    members: Members, roles: Mapping[str, str], endings: Mapping[str, int]
-) -> Iterator[str]:
-    for path, ending in members.endings():
-        if members.role == LABELS and path not in roles:
-            continue  # it has no photo
-        if roles.get(path) != members.role or endings.get(path, 0) != ending:
-            yield path
 
 
 def _wherever(paths: list[str], ending: str) -> str:
@@ -80,7 +77,10 @@ def _of_links(links: list[Link], reasons: Mapping[str, str]) -> list[SampleRule]
     for link in links:
         own, theirs = _tidied(link)
         lines = samples.setdefault(theirs, {theirs: (PHOTOS, "the photos")})
-        lines[own] = link.role, _REASONS.get(link.role) or reasons[next(iter(link.applied.paired))]
+        lines[own] = (
+            link.role,
+            _REASONS.get(link.role) or next(filter(None, map(reasons.get, link.own.paths))),
+        )
     return [
         SampleRule.of([(role, Line(text, why)) for text, (role, why) in lines.items()])
         for lines in samples.values()
@@ -90,14 +90,14 @@ def _of_links(links: list[Link], reasons: Mapping[str, str]) -> list[SampleRule]
 
 def _tidied(link: Link) -> tuple[str, str]:
     """A placeholder with one value is spelled out, and the others get telling names."""
-    (own, theirs), sides = link.rule, (link.applied.own, link.applied.theirs)
-    names = iter(["folder", *(f"folder_{number}" for number in range(2, 1000))])
-    for name in [name for name in sides[1].pattern.groups if name not in (ID, EXT)]:
+    own, theirs = link.own.line.text, link.theirs.line.text
+    names = chain(["folder"], (f"folder_{number}" for number in count(2)))
+    for name in [name for name in link.theirs.pattern.groups if name not in (ID, EXT)]:
         values = {
             side.pattern.value(match, name)
-            for side in sides
-            if name in side.pattern.groups
-            for match in side.matches.values()
+            for side in (link.own, link.theirs)
+            for path in {folder_of(path): path for path in side.paths}.values()
+            if name in side.pattern.groups and (match := side.pattern.match(path))
         }
         old = "{**}/" if name == "**" else f"{{{name}}}"
         if len(values) == 1:

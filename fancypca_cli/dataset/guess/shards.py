@@ -143,7 +143,7 @@ def draft_of_shards(reader: IndexReader, shards: list[str], options: Options) ->
 
 def _held_out(reader: IndexReader, shards: list[str]) -> dict[str, Held]:
     listing = reader.listing
-    held = held_out_by_name(listing, shards)
+    held = held_out_by_name(listing, listing_of(shards).groups, ())
     if not is_held_out(name_of(listing.root)):
         held |= held_out_shards(shards)
     for file, split, names in _splits_on_record(reader.source):

@@ -1,12 +1,12 @@
 """Which photos are held out, by the names of folders, of tables and of the photos themselves."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 from typing import NamedTuple
 
 from ..layout.model import Line
-from ..tree.listing import Listing
-from ..tree.paths import by_folder, join, name_of, stem_of, with_parents
+from ..tree.listing import Group, Listing
+from ..tree.paths import by_folder, is_in, join, name_of, stem_of, with_parents
 from ..tree.splits import NO_SPLIT, TEST, TRAIN, VAL
 from .globs import lines_for
 from .words import (
@@ -34,11 +34,12 @@ class Held(NamedTuple):
     is_sure: bool = True
 
 
-def held_out_by_name(listing: Listing, photos: list[str]) -> dict[str, Held]:
+def held_out_by_name(
+    listing: Listing, groups: list[Group], trained_on: Container[str]
+) -> dict[str, Held]:
     """A held-out folder that is itself SOURCE has been asked for, so lone names count less."""
     is_asked_for = is_held_out(name_of(listing.root))
-    inside = by_folder(photos)
-    children = by_folder(with_parents([*inside, *listing.links]) - {""})
+    children = by_folder(with_parents([*(g.folder for g in groups), *listing.links]) - {""})
     held: dict[str, Held] = {}
     for parent, family in children.items():
         if _MAY_NAME_A_SPLIT.search("\n".join(map(name_of, family)).lower()):
@@ -48,7 +49,7 @@ def held_out_by_name(listing: Listing, photos: list[str]) -> dict[str, Held]:
 
     # Where folders give the splits, a photo in `train` was put there, whatever its name.
     are_split = bool(held)
-    for folder, pictures in inside.items():
+    for folder, _, pictures in groups:
         listed = "\n".join(pictures).replace(f"{folder}/", "").lower()
         if _MAY_NAME_A_SPLIT.search(listed) and not (are_split and splits_of_path(folder)):
             shapes = {picture: _NUMBER.sub("#", stem_of(picture)) for picture in pictures}
@@ -57,18 +58,18 @@ def held_out_by_name(listing: Listing, photos: list[str]) -> dict[str, Held]:
             if len(names) > 1 and not is_asked_for:
                 found = {n: Held(VAL, "named as validation") for n in names if _says_val(n)} | found
             held = {p: found[shape] for p, shape in shapes.items() if shape in found} | held
-    return held
+    return {path: why for path, why in held.items() if path not in trained_on}
 
 
 def held_out_lines(
     held: dict[str, Held], photos: list[str], listing: Listing
 ) -> tuple[list[Line], list[Line]]:
     """The globs of what is held out, and of its validation part."""
+    held = {path: held[path] for path in photos if path in held and held[path].is_sure}
 
     def lines(splits: Collection[str]) -> list[Line]:
-        reasons = {p: why.reason for p, why in held.items() if why.is_sure and why.split in splits}
-        others = set(photos).difference(reasons) if reasons else set()
-        return lines_for(reasons, listing, lambda path: path not in others)
+        reasons = {p: why.reason for p, why in held.items() if why.split in splits}
+        return lines_for(reasons, listing, lambda path: not is_in(path, photos))
 
     validation = lines([VAL])
     return [*validation, *lines([TEST])], validation

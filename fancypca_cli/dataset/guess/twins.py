@@ -34,7 +34,7 @@ _RAREST_WORD, _RAREST_NUMBER = 1 / 32, 1 / 5  # the share of a folder that makes
 _AT_A_SEPARATOR = r"(?<=[^_. -])(?=[_. -]+[^_. -])"
 _AFTER_A_NUMBER = r"(?:(?<=\d\d)|(?<=^\d)|(?<=[_. -]\d))(?=[A-Za-z]+\d?$)"
 _ENDING_BEGINS = re.compile(f"{_AT_A_SEPARATOR}|{_AFTER_A_NUMBER}")
-_BEFORE_A_NUMBER = re.compile(r"^[^\d\n]+(?=\d)", re.MULTILINE)
+_BEFORE_A_NUMBER = re.compile(r"\D++(?=\d)")
 _FIRST_WORD = re.compile(r"[A-Za-z]+[_. -]+(?=[^_. -])")
 _NUMBER = re.compile(r"[_. -]+\d")
 
@@ -77,11 +77,22 @@ def ids_of(stem: str) -> dict[str, str]:
     return {folded(stem[:cut]): stem[cut:] for cut in cuts}
 
 
+def parts_of(name: str) -> list[str]:
+    """`seq7_pose` is about `seq7`."""
+    return [name.removesuffix(ending) for ending in ids_of(name).values()]
+
+
 def _start_of(stem: str) -> str:
     if start := _BEFORE_A_NUMBER.match(stem):
         return start[0]
     word = _FIRST_WORD.match(stem)
     return word[0] if word and has_word(word[0], LABELS) else ""
+
+
+def _key_of(path: str) -> str:
+    stem = path[path.rfind("/") + 1 : path.rfind(".")]
+    start = _BEFORE_A_NUMBER.match(stem)
+    return folded(stem[start.end() :] if start else stem)
 
 
 class Pictures:
@@ -93,21 +104,16 @@ class Pictures:
         self._stems_beside = cache(self._sample_stems)
 
     @cached_property
-    def _sorted(self) -> tuple[list[str], list[str]]:
-        paths = self.listing.pictures
-        stems = "\n".join(
-            [path[path.rfind("/") + 1 : path.rfind(".")].replace("\n", " ") for path in paths]
-        )
-        keys = _BEFORE_A_NUMBER.sub("", folded(stems)).split("\n") if paths else []
-        order = sorted(range(len(keys)), key=keys.__getitem__)
-        return [keys[at] for at in order], [paths[at] for at in order]
+    def _sorted(self) -> list[str]:
+        return sorted(self.listing.pictures, key=_key_of)
 
     def with_id(self, id: str) -> list[str]:
         """Those whose stems may hold it, with any start and ending."""
-        (keys, paths), key = self._sorted, _BEFORE_A_NUMBER.sub("", folded(id))
+        key = _key_of(f"{id}.")
         after = (":", "\U0010ffff") if key[-1:].isdigit() else ("_", "`")
-        ranges = [(key, f"{key}0"), (key + after[0], key + after[1])]
-        return [p for a, b in ranges for p in paths[bisect_left(keys, a) : bisect_left(keys, b)]]
+        limits = key, f"{key}0", key + after[0], key + after[1]
+        a, b, c, d = (bisect_left(self._sorted, limit, key=_key_of) for limit in limits)
+        return self._sorted[a:b] + self._sorted[c:d]
 
     def twins(self, path: str) -> list[Twin] | None:
         """None if so many have its id, as videos have a frame `0001`, that none stands out."""
@@ -117,8 +123,8 @@ class Pictures:
             for id, ending in ids_of(stem[len(start) :]).items():
                 if not self.is_usual(path, ending):
                     continue
-                near = narrowed([p for p in self.with_id(id) if p != path], path, start + id)
-                if _is_a_crowd(near):
+                near = narrowed(self.with_id(id), path, stem.removesuffix(ending))
+                if len(near) <= _CROWD and _is_a_crowd(near):
                     near = [other for other in near if not is_named_as_labels(folder_of(other))]
                 if _is_a_crowd(near):
                     is_crowded |= not ending
@@ -186,16 +192,14 @@ def _first_in(folder: str, listing: Listing) -> list[str]:
 
 def narrowed(paths: list[str], near: str, id: str) -> list[str]:
     """Of many, those that share the rarest of its start and the names of its folders."""
-    places = [f"/{id}"]
-    for name in folded(folder_of(near)).split("/"):
-        places += [f"/{part}/" for part in ids_of(name) if part]
-    spelled = {path: folded(f"/{path}") for path in paths if len(paths) > HANDFUL}
+    places = [f"/{id}", *(f"/{part}/" for name in near.split("/")[:-1] for part in parts_of(name))]
+    paths = [f"/{path}" for path in paths if path != near]
     while len(paths) > HANDFUL:
-        subsets = ([path for path in paths if place in spelled[path]] for place in places)
+        subsets = ([path for path in paths if place in path] for place in places)
         if not (smaller := [subset for subset in subsets if 0 < len(subset) < len(paths)]):
             break
         paths = min(smaller, key=len)
-    return paths
+    return [path[1:] for path in paths]
 
 
 def _without_shared_words(one: str, other: str) -> tuple[str, str]:

@@ -40,6 +40,7 @@ ARRAYS = _set(".npy .npz .pt")
 BINARY_DATA = ARRAYS | _set(".mat .pkl .pickle .h5 .hdf5 .parquet .arrow .xls .xlsx .ods")
 TEXT_DATA = _set(".txt .csv .tsv .json .jsonl .xml .yaml .yml .pbtxt .names .labels")
 
+_SORTED_LABELS = sorted(LABELS)
 _WORD = re.compile(r"[A-Z]{2,}(?=train|val|test)|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
 _JOINABLE = sorted((word for word in KNOWN if len(word) > 2 or word == "gt"), key=len, reverse=True)
 _KNOWN_WORD = re.compile("|".join(_JOINABLE))
@@ -64,6 +65,11 @@ def words_of(name: str) -> tuple[str, ...]:
 
 def has_word(name: str, words: Set[str]) -> bool:
     return not words.isdisjoint(words_of(name))
+
+
+def label_words_in(text: str) -> tuple[str, ...]:
+    """Even inside other words. It is far cheaper than `has_word`, and so goes first."""
+    return tuple(filter(text.lower().__contains__, _SORTED_LABELS))
 
 
 def has_digit(text: str) -> bool:

@@ -131,20 +131,16 @@ def _claim_files(
     """Yield the labels that have no photo. Those have no role, so `classes.txt` may be carried."""
     photos = [each for each in members if each.role == PHOTOS]
     for each in members:
-        if not each.matches:
+        if not each.paths:
             raise mistake(each.line, "matches no file; it is relative to SOURCE")
-        paired = set()
-        for own in photos if each.role != PHOTOS else ():
-            for path, found in pairs(each, own):
-                paired.add(path)
-                _attach(path, found, labels)
-        if photos and each.role != PHOTOS and not paired:
-            raise mistake(each.line, f"matches {min(each.matches)}, but nothing that has a photo")
-        if each.role == LABELS:
-            claims.add(LABELS, each.line, (pair for pair in each.endings() if pair[0] in paired))
-            yield from each.matches.keys() - paired
-        else:
-            claims.add(each.role, each.line, each.endings())
+        paired = [pairs(each, own) for own in photos if each.role != PHOTOS]
+        if paired and not any(paired):
+            raise mistake(each.line, f"matches {each.paths[0]}, but nothing that has a photo")
+        for path, found in chain.from_iterable(map(dict.items, paired)):
+            _attach(path, found, labels)
+        orphans = set(each.paths).difference(*paired) if each.role == LABELS else set()
+        claims.add(each.role, each.line, each.without(orphans).endings())
+        yield from orphans
 
 
 def _attach(path: str, photos: list[str], labels: dict[str, list[str]]) -> None:

@@ -52,7 +52,7 @@ def _about_files(members: Members) -> str:
     path, ending = next(members.endings(), ("", 0))
     start, end = split_for_number(path, ending)
     example = f"{name_of(path)} -> {name_of(start)}_pca1{end}"
-    return f"{_files(len(members.matches))}, {members.line.why}: {example}"
+    return f"{_files(len(members.paths))}, {members.line.why}: {example}"
 
 
 def _index(rule: IndexRule, listing: Listing) -> Iterator[str]:

@@ -1,79 +1,69 @@
 """The files that one sample of a layout matches, and which of them belong together."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import permutations
-from operator import itemgetter
+from typing import NamedTuple
 
 from ...errors import FancyPCAError
 from ..tree.listing import Listing
-from ..tree.paths import folded, is_a_picture
-from ..tree.patterns import EXT, Match, Pattern, compiled
+from ..tree.patterns import EXT, Pattern, compiled
 from .model import PHOTOS, Line, SampleRule
 
-Matches = dict[str, Match]  # by path
 
-
-class Members:
+class Members(NamedTuple):
     """One pattern of a sample, and its files."""
 
-    def __init__(self, role: str, line: Line, listing: Listing, excepted: Container[str]) -> None:
-        self.role, self.line, self.pattern = role, line, compiled(line.text)
-        found = (match for match in self.pattern.matches(listing) if match.string not in excepted)
-        if role == PHOTOS and EXT not in self.pattern.groups:
-            found = (match for match in found if is_a_picture(match.string))
-        self.matches: Matches = {match.string: match for match in found}
+    role: str
+    line: Line
+    pattern: Pattern
+    paths: list[str]
 
     def endings(self) -> Iterator[tuple[str, int]]:
-        return zip(self.matches, map(self.pattern.ending, self.matches.values()), strict=True)
+        return zip(self.paths, self.pattern.endings(self.paths), strict=True)
 
-    def key(self, names: Iterable[str]) -> Callable[[Match], str]:
-        """What a file has for these placeholders, in any letter case."""
-        values = itemgetter(0, *(self.pattern.groups[name] for name in sorted(names)))
-        return lambda match: folded("/".join(values(match)[1:]))
+    def keys(self, names: Iterable[str]) -> Iterator[tuple[str, str]]:
+        return zip(self.paths, self.pattern.keys(self.paths, sorted(names)), strict=True)
 
-    def by_key(self, names: Iterable[str]) -> dict[str, list[str]]:
-        key, paths = self.key(names), defaultdict(list)
-        for path, match in self.matches.items():
-            paths[key(match)].append(path)
-        return paths
+    def without(self, paths: set[str]) -> Members:
+        if not paths:
+            return self
+        return self._replace(paths=[path for path in self.paths if path not in paths])
 
 
 def members_of(rule: SampleRule, listing: Listing) -> list[Members]:
     """A file that two of its patterns match goes to the narrower."""
     excepted = {path for line in rule.excepted for path in listing.matching(line.text)}
-    members = [Members(role, line, listing, excepted) for role, line in rule.lines()]
-    for one, other in permutations(members, 2):
-        if one.pattern.is_narrower_than(other.pattern):
-            for path in one.matches:
-                other.matches.pop(path, None)
+    members = []
+    for role, line in rule.lines():
+        pattern = compiled(line.text)
+        paths = pattern.files(listing, only_pictures=role == PHOTOS)
+        members.append(Members(role, line, pattern, paths).without(excepted))
+    for one, other in permutations(range(len(members)), 2):
+        if members[one].pattern.is_narrower_than(members[other].pattern):
+            members[other] = members[other].without(set(members[one].paths))
     return members
 
 
-def pairs(companions: Members, photos: Members) -> Iterator[tuple[str, list[str]]]:
+def pairs(companions: Members, photos: Members) -> dict[str, list[str]]:
     """A mask or label belongs to each photo that agrees with it in the placeholders of both."""
-    names = _shared_names([companions.pattern, photos.pattern])
-    key, by_key = companions.key(names), photos.by_key(names)
-    for path, match in companions.matches.items():
-        if found := by_key.get(key(match)):
-            yield path, found
+    names, by_key = _shared_names([companions, photos]), defaultdict(list)
+    for photo, key in photos.keys(names):
+        by_key[key].append(photo)
+    return {path: by_key[key] for path, key in companions.keys(names) if key in by_key}
 
 
 def scenes(photos: list[Members]) -> Iterator[tuple[str, str]]:
     """The photos of a sample's several patterns share a draw, where their placeholders agree."""
-    if len(photos) < 2:
-        return
-    names = _shared_names([each.pattern for each in photos])
     firsts: dict[str, str] = {}
-    for members in photos:
-        key = members.key(names)
-        for path, match in members.matches.items():
-            if (first := firsts.setdefault(key(match), path)) != path:
+    for members in photos if len(photos) > 1 else ():
+        for path, key in members.keys(_shared_names(photos)):
+            if (first := firsts.setdefault(key, path)) != path:
                 yield first, path
 
 
-def _shared_names(patterns: list[Pattern]) -> set[str]:
-    return set.intersection(*(set(pattern.groups) for pattern in patterns)) - {EXT}
+def _shared_names(members: list[Members]) -> set[str]:
+    return set.intersection(*(set(each.pattern.groups) for each in members)) - {EXT}
 
 
 def groups_of(joined: Iterable[tuple[str, str]]) -> dict[str, str]:

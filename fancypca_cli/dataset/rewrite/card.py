@@ -22,8 +22,6 @@ from .yaml_nodes import as_list, compose, text_of, value_of
 _FRONT_MATTER = re.compile(rb"(?:\xef\xbb\xbf)?\s*---[ \t]*(?:\r\n|\r|\n)(.*?[\r\n])---", re.DOTALL)
 _ALL_OF_IT = re.compile(rb"(.*)", re.DOTALL)
 _COUNTS = ("splits", "download_size", "dataset_size", "download_checksums")
-_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-_PIECES = re.compile(r"\*\*/?|\[[\w-]+\]|.", re.DOTALL)
 
 
 class _Patterns(NamedTuple):
@@ -112,16 +110,6 @@ def _patterns_in(document: yaml.Node, home: str) -> Iterator[_Patterns]:
 
 def _matcher(folder: str, pattern: str) -> Callable[[str], bool]:
     """As the loader reads a pattern: `*` stays within a folder, and `**` does not."""
-    expression = re.escape(f"{folder}/".lstrip("/"))
-    for piece in _PIECES.findall(pattern.removeprefix("./")):
-        if piece in _WILDCARDS:
-            expression += _WILDCARDS[piece]
-        elif len(piece) > 1:
-            expression += piece
-        else:
-            expression += re.escape(piece)
-    try:
-        compiled = re.compile(expression)
-    except re.error:  # a range that runs backwards
-        return lambda path: False
+    whole = join(glob.escape(folder), pattern.removeprefix("./"))
+    compiled = re.compile(glob.translate(whole, recursive=True, include_hidden=True, seps="/"))
     return lambda path: compiled.fullmatch(path) is not None

@@ -116,8 +116,9 @@ class Candidates:
         listing = listing.through_links if listing.links else listing
         if are_folders:
             listing = Listing("", [Group(folder_of(f), "", [f]) for f in sorted(listing.folders)])
-        for match in pattern.matches(listing):
-            self.by_key[Cell.of(pattern.value(match, "cell")).key].append(match.string)
+        paths = pattern.files(listing)
+        for path, text in zip(paths, pattern.keys(paths, ["cell"]), strict=True):
+            self.by_key[Cell.of(text).key].append(path)
 
 
 def _margins(match: Match, pattern: Pattern) -> tuple[int, int]:

@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -24,6 +23,7 @@ from .paths import (
     folded,
     folder_of,
     is_a_picture,
+    is_in,
     is_within,
     join,
     matching,
@@ -57,8 +57,12 @@ class Listing:
     failures: list[Failure] = field(default_factory=list)
 
     @cached_property
+    def groups_of_pictures(self) -> list[Group]:
+        return [group for group in self.groups if group.suffix in SUFFIXES]
+
+    @cached_property
     def pictures(self) -> list[str]:
-        return sorted(chain.from_iterable(g.paths for g in self.groups if g.suffix in SUFFIXES))
+        return sorted(chain.from_iterable(group.paths for group in self.groups_of_pictures))
 
     @cached_property
     def others(self) -> list[str]:
@@ -70,9 +74,7 @@ class Listing:
         return with_parents([*(group.folder for group in self.groups), *map(folder_of, self.links)])
 
     def has(self, path: str) -> bool:
-        paths = self.pictures if is_a_picture(path) else self.others
-        position = bisect_left(paths, path)
-        return paths[position : position + 1] == [path]
+        return is_in(path, self.pictures if is_a_picture(path) else self.others)
 
     def matching(self, glob: str) -> list[str]:
         return [*matching(glob, self.pictures), *matching(glob, self.others)]
@@ -167,7 +169,7 @@ def list_tree(path: str, advance: Advance, passed_over: set[str]) -> Listing:
 
 def listing_of(paths: Iterable[str]) -> Listing:
     """Of names alone."""
-    folders = by_folder(set(paths))
+    folders = by_folder(dict.fromkeys(paths))
     return Listing("", sorted(chain.from_iterable(starmap(_groups, folders.items()))))
 
 

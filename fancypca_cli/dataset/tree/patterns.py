@@ -5,13 +5,14 @@ match is a low power of the path's length, whatever the pattern.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import repeat
 
 from ...errors import BadFile
 from ...images.formats import SUFFIXES
 from .listing import Listing
-from .paths import suffix_of
+from .paths import folded, suffix_of
 
 ID, EXT = "id", "ext"
 Match = re.Match[str]
@@ -20,6 +21,7 @@ _TOKEN = re.compile(r"\{\{|\}\}|\{[^{}]*\}|[^{}*]+|\*+|.", re.DOTALL)
 _ESCAPES = {"{{": "{", "}}": "}", "{*}": "*"}
 _ANY_FOLDERS = re.compile(r"\*\*|\{([^{}*]*)\*\*\}")
 _ANY_SUFFIX = "(?i:" + "|".join(sorted(re.escape(suffix[1:]) for suffix in SUFFIXES)) + ")"
+_ID_ENDS_THE_STEM = re.compile(r"\{id\}\.(\{ext\}|\w+)$")
 _LONGEST, _MOST_DEPTHS = 1000, 2
 
 
@@ -47,19 +49,29 @@ class Pattern:
         self._folder_fits = re.compile(of_folders).fullmatch
         self.match = re.compile(f"{of_folders}{stem}(?i:{re.escape(self._suffix)})").fullmatch
 
-    def matches(self, listing: Listing) -> Iterator[Match]:
-        for folder, suffix, paths in listing.groups:
+    def files(self, listing: Listing, *, only_pictures: bool = False) -> list[str]:
+        found: list[str] = []
+        for folder, suffix, paths in (
+            listing.groups_of_pictures if only_pictures else listing.groups
+        ):
             if self._suffix in ("", suffix) and self._folder_fits(folder and f"{folder}/"):
-                yield from filter(None, map(self.match, paths))
+                found += filter(self.match, paths)
+        return found
 
     def value(self, match: Match, name: str) -> str:
         return match[self.groups[name]]
 
-    def ending(self, match: Match) -> int:
-        """How many characters of the stem follow `{id}`, and so a copy's number."""
-        if self._id_is_in_a_folder or ID not in self.groups:
-            return 0
-        return max(match.string.rfind(".") - match.end(self.groups[ID]), 0)
+    def keys(self, paths: list[str], names: Sequence[str]) -> Iterator[str]:
+        """What each of its files has for these placeholders, in any letter case."""
+        template = "/".join(rf"\g<{self.groups[name]}>" for name in names)
+        return (folded(match.expand(template)) for match in filter(None, map(self.match, paths)))
+
+    def endings(self, paths: list[str]) -> Iterator[int]:
+        """How many characters of each of its files' stems follow `{id}`, and so a copy's number."""
+        if self._id_is_in_a_folder or ID not in self.groups or _ID_ENDS_THE_STEM.search(self.text):
+            return repeat(0, len(paths))
+        matches = filter(None, map(self.match, paths))
+        return (max(each.string.rfind(".") - each.end(self.groups[ID]), 0) for each in matches)
 
     def is_narrower_than(self, other: Pattern) -> bool:
         """As `{id}_mask.png` is than `{id}.png`."""

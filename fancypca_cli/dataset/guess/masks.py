@@ -1,0 +1,74 @@
+"""Which pictures are masks: those whose twins show it, and those that have lost their photos."""
+
+from collections import defaultdict
+from collections.abc import Container
+
+from ..tree.listing import Listing
+from ..tree.paths import folder_of, name_of, spread, stem_of
+from .looks import Looks, Verdict, has_regions, judge
+from .twins import Twin
+from .voting import Applied, Votes, examples_of
+from .words import LABELS, has_word, is_most, is_named_as_labels, label_words_in
+
+
+def find_masks(
+    votes: Votes, listing: Listing, looks: Looks, given: Container[str]
+) -> dict[str, Verdict]:
+    """The pictures that are masks, or may be. Those that are `given` have their roles."""
+    found: dict[str, Verdict] = {}
+    sure: set[str] = set()
+    for rule in sorted(votes, key=lambda rule: (not LABELS & rule.difference().words, rule)):
+        examples = [pair for pair in examples_of(votes[rule]) if sure.isdisjoint(pair)]
+        examples = [pair for pair in examples if pair[0] not in given]
+        if not examples or judge(examples, rule.difference(), looks) is Verdict.PHOTOS:
+            continue
+        applied, (_, twin) = Applied.of(rule, listing, sure), votes[rule][0]
+        verdict = _weighed(judge(applied.examples(), rule.difference(), looks), applied, twin)
+        series = applied.own.paths
+        if rule.own.rpartition(".")[0] == rule.theirs.rpartition(".")[0]:
+            folders = set(map(folder_of, applied.paired))  # elsewhere, PNGs may be photos
+            series = [path for path in series if folder_of(path) in folders]
+        if verdict is not Verdict.PHOTOS:
+            series = [path for path in series if path not in given and path not in sure]
+            found |= dict.fromkeys(series, verdict)
+            sure.update(series if verdict is not Verdict.UNSURE else ())
+    return found
+
+
+def _weighed(verdict: Verdict, applied: Applied, twin: Twin) -> Verdict:
+    """One clip-art PNG among a hundred numbered photos is no series of masks."""
+    # `sketch_1` and `photo_1` share little.
+    is_weak = twin.own.start != twin.theirs.start and not has_word(twin.own.start, LABELS)
+    if verdict is Verdict.NAMED_MASKS and not is_weak:
+        return verdict
+    enough = all if is_weak or len(applied.paired) <= 2 else any
+    if not enough(applied.shares()):
+        return Verdict.PHOTOS
+    return Verdict.UNSURE if is_weak and verdict is Verdict.MASKS else verdict
+
+
+def unpaired_masks(
+    listing: Listing, decided: Container[str], paired: Container[str], looks: Looks
+) -> list[str]:
+    """Pictures that are named like masks and look like them, but whose photos were not found."""
+    kinds = defaultdict(list)
+    for folder, suffix, paths in listing.groups_of_pictures:
+        paths = [path for path in paths if path not in decided]
+        if not label_words_in(" ".join(paths)):
+            continue
+        if not is_named_as_labels(folder):
+            paths = [
+                p for p in paths if label_words_in(name_of(p)) and is_named_as_labels(stem_of(p))
+            ]
+        for path in paths:
+            kinds[label_words_in(path), suffix].append(path)
+    if sum(map(len, kinds.values())) == sum(path not in decided for path in listing.pictures):
+        return []  # the word is the whole dataset's
+
+    def is_a_mask(path: str) -> bool:
+        """A 16-bit picture that has a mask or a scene is a photo."""
+        look = looks(path)
+        return look is not None and (has_regions(look) or (look.is_deep and path not in paired))
+
+    seen = [(paths, list(map(is_a_mask, spread(paths)))) for paths in kinds.values()]
+    return [path for paths, own in seen if is_most(sum(own), len(own)) for path in paths]
