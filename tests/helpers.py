@@ -33,14 +33,15 @@ EIGENVECTORS = np.array(
 )
 RAMP = np.tile(np.arange(256, dtype=np.uint8), (256, 1))
 
-CORPUS = Path(os.environ.get("FANCYPCA_CORPUS", "absent")).resolve()
+# Real files that may not be redistributed.
+CORPUS = Path(os.environ.get("FANCYPCA_CORPUS", ROOT.parent / "shared" / "data")).resolve()
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's own interfaces")
 IS_WINDOWS = sys.platform == "win32"
 needs_posix = pytest.mark.skipif(IS_WINDOWS, reason="needs POSIX names, links, modes or signals")
 
 
 def needs_corpus(test):
-    absent = pytest.mark.skipif(not CORPUS.is_dir(), reason="FANCYPCA_CORPUS is not set")
+    absent = pytest.mark.skipif(not CORPUS.is_dir(), reason="FANCYPCA_CORPUS names no folder")
     return pytest.mark.slow(absent(test))
 
 

@@ -1,4 +1,4 @@
-"""What `tune` prints. Its last line is the options, for a script to take with `tail -1`."""
+"""What `tune` prints. A recommendation ends with a line of just the options."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -28,8 +28,9 @@ def tune_lines(summary: TuneSummary, is_judged_elsewhere: bool) -> Iterator[str]
         yield f"Colour seems to be the label, since pca-broad costs much. Keep to {_name(chosen)}."
     else:
         yield f"{_name(chosen)} is the strongest setting that costs next to nothing."
-    cost = f"{chosen.cost:z.1f} ± {chosen.cost_uncertainty:.1f}"
-    yield f"Its measured cost is {cost} points. Each ± is one standard error."
+    points = f"{abs(chosen.cost):.1f} ± {chosen.cost_uncertainty:.1f} points"
+    cost = points if chosen.cost >= 0 else f"nothing: it gained {points}"
+    yield f"Its measured cost is {cost}. Each ± is one standard error."
     conditions = "still other" if is_judged_elsewhere else "other"
     yield (
         "A small network judged it, and yours may differ. "

@@ -17,6 +17,7 @@ class Choice(NamedTuple):
     @property
     def in_a_layout(self) -> str:
         key = self.option.removeprefix("--").replace("hold-out", "held_out")
+        key += " in a sample" * (key in ("masks", "photos"))
         return f"list under {key} {self.effect}" if key else self.effect
 
 

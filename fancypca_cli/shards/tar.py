@@ -92,6 +92,8 @@ class TarShard(Shard):
             pass
 
     def batches(self, split_column: str | None = None) -> Iterator[list[Sample]]:
+        if split_column:
+            raise BadFile(f"a tar has no column {split_column}; give each split its own shards")
         batch, size = [], 0
         for key, group in groupby(self._members(), key=lambda member: member.key):
             members, sample_size = [], 0

@@ -184,10 +184,31 @@ def test_a_split_that_is_keyed_by_the_rows_of_another_table_is_a_doubt(source, o
 
 
 def test_a_line_to_paste_is_given_where_it_is_safe(source, out):
-    build(source, *PHOTOS, {"images/shot0.txt": "0", "legend.txt": "sky\nroad"})
+    build(source, *PHOTOS, {"images/shot0.txt": "0", "things.txt": "sky\nroad"})
     last = run_augment(source, out, code=2).stderr.splitlines()[-1]
     run_augment(source, out, *shlex.split(last.removeprefix("To go on, add:")))
-    assert "legend.txt" in names(out)
+    assert "things.txt" in names(out)
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"x.txt": "hair loss\nacne\nacne\nhair loss\nacne"},
+        {"x.json": {"0": "sky", "source": "https://example.org"}},
+        {"x.csv": "value,meaning\n0,sky"},
+        {"config.yaml": "palette: [[0, 0, 0]]"},
+        {"splits.toml": 'val = ["shot1"]'},
+        {"y.npy": b"\x93NUMPY\0"},
+    ],
+)
+def test_a_sets_own_file_is_carried_or_stops_the_run(source, out, files):
+    run_augment(build(source, *PHOTOS, {"images/shot0.txt": "0"}, files), out, code=None)
+    assert not out.exists() or min(files) in names(out)
+
+
+def test_hold_out_alone_settles_a_split_of_unknown_form(source, out):
+    go(build(source, *PHOTOS, ABOUT_PHOTOS["a split"]), out, hold_out="shot3.jpg")
+    assert {"setid.mat", "images/shot3.jpg"} < names(out)
 
 
 def test_flags_in_another_language(source, out):

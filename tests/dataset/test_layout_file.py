@@ -129,6 +129,10 @@ def test_the_guesser_is_not_even_loaded(dataset, out):
         ("[legend.txt]", "[../legend.txt]", "line 9: .* inside SOURCE"),
         ("{id}.json", "{id.json", "line 4: .* stray {"),
         ('"truth/{split}/{id}.json"', "{id}.json", "line 4.* needs quotes"),
+        ('["*/b/*"]', "truth/b", "line 7: .* matches no photo"),
+        ("    masks:", "  - masks:", "line 3: a sample needs photos"),
+        ("truth/{split}/{id}.json", "truth/{spilt}/{id}.json", "line 4: .* lacks {split}"),
+        ("code:", "n:", "no row names a file.*line 6"),
         ("code:", "kode:", "no column kode.*line 6"),
         ("{cell}_rgb", "{id}_rgb", "line 6: .* needs one {cell}"),
         ("shots/*/{cell}", "shot/*/{cell}", "matches no file.*line 6"),
@@ -162,7 +166,7 @@ def test_limits(dataset, out):
 def test_a_draft_can_be_saved_over_its_own_empty_file(source, out):
     build(source, "a.jpg", {"a.txt": "0", "people.json": "{}", "fancypca.yaml": ""})
     assert go(source, out, carry="people.json").dataset.layout_file is None
-    draft = run("layout", source, "--carry", "people.json", "--hold-out", "a.txt").stdout
+    draft = run("layout", source, "--carry", "people.json").stdout
     assert "a.jpg -> a_pca1.jpg" in draft
     assert go(build(source, {"fancypca.yaml": draft}), out).copies == 0
 
@@ -218,6 +222,25 @@ def test_options_are_edits_on_top(dataset, tmp_path):
     build(dataset, "normals/x1_rgb.png")
     shifted("f", masks="normals")
     assert tree(tmp_path / "f" / "normals").keys() == {"x1_pca1_rgb.png"}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('[{photos: "{s}/{id}.jpg"}, {masks: "m/{id}.png"}]', "without its photo"),
+        ('{photos: ["train/{id}.jpg", "test/{id}.jpg"], masks: "m/{id}.png"}', "one scene"),
+        (
+            '{photos: "{s}/{id}.jpg", masks: "m/{id}.png"}\n'
+            'indexes: {file: x.csv, columns: {a: "{cell}"}}',
+            "column 2 names pictures too",
+        ),
+    ],
+)
+def test_slips_that_would_give_a_wrong_result(source, out, text, message):
+    layout = f"held_out: test\nexclude: x.csv\nsamples: {text}"
+    files = {"m/1.png": regions(), "x.csv": "a,b\ntrain/1.jpg,m/1.png", "fancypca.yaml": layout}
+    with pytest.raises(FancyPCAError, match=message):
+        go(build(source, "train/1.jpg", "test/1.jpg", files), out)
 
 
 def test_a_layout_keeps_its_val_fraction(photos, out, tmp_path):

@@ -86,6 +86,11 @@ def test_unless_it_is_named_like_a_label(source, out):
     assert "1_pca1_depth.npy" in names(out)
 
 
+def test_labels_that_are_named_in_two_ways(source, out):
+    go(build(source, *each("a{}.jpg"), {"a1.txt": "", "a2.txt": "", "a3.jpg.txt": ""}), out)
+    assert {"a1_pca1.txt", "a3_pca1.jpg.txt"} < names(out)
+
+
 def test_a_label_stays_with_its_own_class(source, out):
     build(source, "cat/2.jpg", "dog/1.jpg", {"cat/1.txt": "cat", "labels/cat/1.xml": "<cat/>"})
     go(build(source, {"cat/2.txt": "cat", "labels/cat/2.xml": "<cat/>"}), out)

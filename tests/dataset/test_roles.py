@@ -98,6 +98,8 @@ def test_a_folder_called_test_among_classes_is_a_doubt(source, out):
         ("images/a.jpg", "test_images/b.jpg"),
         ("development/a.jpg", "Validation/b.jpg"),
         ("img_1.jpg", "val_1.jpg"),
+        ("our485/low/a.jpg", "eval15/low/b.jpg"),
+        ("train/Clip_Train_1/a.jpg", "val/Clip_Val_1/b.jpg"),
     ],
 )
 def test_validation_needs_no_folder_called_train(source, out, train, held):

@@ -64,7 +64,8 @@ def test_accuracy_is_balanced_and_its_error_is_the_binomial_one():
         ([90, 90, 91, 89, 87], 10, 3),
         ([90, 90, 90, 86, 85], 10, 2),
         ([90, 90, 90, 80, 70], 10, 1),
-        ([90, 86, 85, 80, 70], 10, 0),
+        ([90, 86, 85, 80, 70], 10, 1),
+        ([50, 50, 70, 60, 62], 10, 2),
         ([20, 20, 20, 19.5, 18], 5, 3),
     ],
 )
@@ -148,8 +149,29 @@ def test_a_set_without_classes_is_told_what_to_do(source, kind):
 
 def test_validation_photos_of_other_classes_are_refused(source):
     build(classes_in(source / "train"), "../val/lindau/a.png")
-    with pytest.raises(FancyPCAError, match=r"val/lindau/a\.png.*training class"):
+    with pytest.raises(FancyPCAError, match=r"val/lindau/a\.png.*no training class"):
         taken(source)
+
+
+def test_a_held_out_photo_has_the_class_of_its_outer_folder(source):
+    for label, patient, number in np.ndindex(2, 2, 20):
+        path = source / f"{label}/{patient}/{label}{patient}x{number}.png"
+        save(path, picture(label, 20 * patient + number, "shape"))
+    assert all(each.label == each.name[0] for each in gather(source, TuneOptions()).examples)
+
+
+def test_sites_that_each_have_splits_are_no_classes(source):
+    split_set(source / "north")
+    classes_in(source / "south" / "train", numbers=range(200, 210))
+    assert gather(source, TuneOptions()).labels == {"across", "down"}
+
+
+def test_what_cannot_be_judged_is_left_out_with_a_warning(source):
+    save(split_set(source) / "train/rare/r.png", picture(0, 900, "shape"))
+    save(source / "val/across/again.png", picture(0, 0, "shape"))
+    found = gather(source, TuneOptions())
+    assert len(found.examples) == 160
+    assert ["equal training" in found.warnings[0], "rare" in found.warnings[1]] == [True, True]
 
 
 def test_without_torch(photos):

@@ -1,9 +1,10 @@
 """Folders that releases wrote, as they wrote them. No later release may lose or redo their work."""
 
 import shutil
+import zlib
 
 import pytest
-from helpers import MANIFEST, ROOT, names, rows, run, stamps, tree
+from helpers import ROOT, names, rows, run, stamps, tree
 
 RELEASED = ROOT / "tests" / "released"
 STRONG = ["--method", "pca-sqrt", "--alpha-scale", 0.6]
@@ -60,4 +61,7 @@ def test_a_killed_run_is_finished(out):
     rerun("labelled-2/killed", out)
     assert files(RELEASED / "labelled-2/killed").items() < files(out).items()
     assert tree(out).keys() == tree(RELEASED / "labelled-2/default").keys()
-    assert (out / MANIFEST).exists()
+    for row in rows(out):
+        assert f"{zlib.crc32((out / row['output']).read_bytes()):08x}" == row["crc32"]
+    draws = [[row.get("alpha") for row in rows(each)] for each in (out, RELEASED / FINISHED[0])]
+    assert draws[0] == draws[1]

@@ -74,8 +74,8 @@ class IndexGuesser:
     def knows(self, text: str) -> bool:
         return "://" not in text and bool(self._holders(Cell.of(text).stem))
 
-    def mentioned(self, text: str) -> set[str]:
-        """The ids of the pictures that a text of any form names beyond doubt."""
+    def mentioned(self, text: str) -> dict[str, list[str]]:
+        """The ids that a text of any form names beyond doubt, each with its pictures."""
         ids = set()
         lines = {*re.split(r"""[\n\r\t,;|"<>/\\]""", text), *_BETWEEN_CELLS.split(text)}
         for token in map(str.strip, lines):
@@ -86,7 +86,8 @@ class IndexGuesser:
                     ids.add(token)
             elif has_digit(token) and any(map(str.isalpha, token)):
                 ids.add(token)
-        return set(filter(self.knows, sample(sorted(ids), 2000)))
+        known = filter(self.knows, sample(sorted(ids), 2000))
+        return {id: [path for path, _, _ in self._holders(Cell.of(id).stem)] for id in known}
 
     def index(self, path: str, split: str, is_listed: bool, has_hold_out: bool) -> Index | None:
         """None for a file of another kind. Raise BadFile for an index that cannot be followed."""
@@ -205,7 +206,7 @@ class IndexGuesser:
         followed = {Cell.of(row[title]).stem for row in rows for title in titles if title in row}
         others = (cell for row in rows for title, cell in row.items() if title not in titles)
         elsewhere = "\n".join(c for c in others if PICTURE_SUFFIX.search(c) and "://" not in c)
-        if lost := self.mentioned(elsewhere) - followed:
+        if lost := self.mentioned(elsewhere).keys() - followed:
             raise BadFile(f"it names {min(lost)} inside a cell that cannot be rewritten")
 
     def _completed(self, path: str, rule: IndexRule, titles: Collection[str]) -> Index:

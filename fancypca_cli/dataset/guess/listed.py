@@ -20,7 +20,7 @@ from .indexes import IndexGuesser
 from .looks import Difference, Looks, Verdict, judge, show_one_scene
 from .pairing import Pairing
 from .splits import splits_of_files
-from .strays import CARRY, EXCLUDE, HOLD_OUT, Facts, Stray, is_a_note
+from .strays import CARRY_A_SPLIT, EXCLUDE, HOLD_OUT, MEND, Facts, Stray, is_a_note
 from .twins import Pictures
 from .words import SPLITTING, has_digit, has_word, splits_named, words_of
 
@@ -30,12 +30,13 @@ _LONG_SERIES = 100
 class Listed(NamedTuple):
     rules: list[IndexRule]
     indexes: list[Index]
+    idle: list[str]  # like indexes, but of photos that are not in SOURCE
     doubts: list[Doubt]
     masks: dict[str, str]  # that only their rows show to be masks, with the reason
     paired: set[str]  # files that share a row with others
     trained_on: set[str]  # whatever the names of their folders say
     endings: dict[str, int]
-    mentioned: Callable[[str], set[str]]
+    mentioned: Callable[[str], dict[str, list[str]]]
 
     @property
     def paths(self) -> list[str]:
@@ -57,11 +58,11 @@ def find_indexes(
     files = [path for path in files if path not in pairing.paired and not overrules(options, path)]
     carried = {path for text in options.carry for path in listing.matching(text)}
     splits, lists = splits_of_files(files), dict[str, str]()
-    indexes, doubts = [], []
+    indexes, idle, doubts = [], [], []
     new_masks, trained_on = dict[str, str](), set[str]()
     for path in sorted(_worth_reading(files, facts), key=lambda path: not is_a_yaml(path)):
         stray, split = Stray(path, facts), lists.get(path) or splits.get(path, "")
-        if not (is_a_card(path) or is_a_yaml(path)) and stray.is_surely_a_document():
+        if not (is_a_card(path) or is_a_yaml(path)) and stray.is_a_class_map():
             continue
         try:
             index = guesser.index(path, split, path in lists, bool(options.hold_out))
@@ -71,7 +72,9 @@ def find_indexes(
             if path not in carried:
                 doubts.append(_broken(stray, error))
             continue
-        if index:
+        if index and index.names_nothing:
+            idle.append(path)
+        elif index:
             indexes.append(index)
             lists |= index.lists
             new_masks |= _judge_columns(index, masks, looks)
@@ -87,7 +90,9 @@ def find_indexes(
     paired = {path for index in indexes for row in index.rows for path in row}
     endings = {path: ending for index in indexes for path, ending in index.endings.items()}
     rules = _rules(indexes, listing)
-    return Listed(rules, indexes, doubts, new_masks, paired, trained_on, endings, guesser.mentioned)
+    return Listed(
+        rules, indexes, idle, doubts, new_masks, paired, trained_on, endings, guesser.mentioned
+    )
 
 
 def _worth_reading(files: list[str], facts: Facts) -> Iterator[str]:
@@ -108,8 +113,8 @@ def _check_gives_its_splits(index: Index) -> None:
 def _broken(stray: Stray, error: BadFile) -> Doubt:
     if isinstance(error, UnknownSplits):
         explain = Choice("", "list it under indexes, with its split_column and their splits")
-        return Doubt([stray.path], str(error), True, [explain, HOLD_OUT, CARRY])
-    return stray.in_doubt(str(error), Choice("", "mend it"), EXCLUDE)._replace(is_broken=True)
+        return Doubt([stray.path], str(error), True, [explain, HOLD_OUT, CARRY_A_SPLIT])
+    return stray.in_doubt(str(error), MEND, EXCLUDE)._replace(is_broken=True)
 
 
 def _judge_columns(index: Index, masks: Container[str], looks: Looks) -> dict[str, str]:

@@ -3,7 +3,7 @@
 import io
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -29,9 +29,9 @@ from .listed import Listed
 from .looks import Looks
 from .pairing import Labels, Pairing
 from .splits import Held
-from .strays import EXCLUDE, Facts, Stray, is_a_by_product
+from .strays import EXCLUDE, HOLD_OUT, Facts, Stray, is_a_by_product
 from .twins import Pictures
-from .words import ARRAYS, has_digit, is_generic, is_held_out, is_named_as_labels, split_of
+from .words import CACHES, has_digit, is_generic, is_held_out, is_named_as_labels, split_of
 
 _LONG_SERIES = 100
 _PAIR_THEM = Choice("", "give them a pattern under labels, beside that of their photos")
@@ -54,7 +54,7 @@ def may_be_labels(
             Stray(p, facts).is_a_companion() for p in spread(group, 3)
         ):
             left.update(path for path in group if pictures.twins(path))
-        elif suffix_of(group[0]) in ARRAYS:
+        elif suffix_of(group[0]) in CACHES:
             arrays = [path for path in group if not is_named_as_labels(path)]
             beside = [(p, photo) for p in spread(arrays) if (photo := _photo_beside(p, pictures))]
             left.update(arrays if beside else ())
@@ -69,7 +69,7 @@ def may_be_labels(
         """`labels.csv` is a table before it is the label of a chart called `labels.png`."""
         if has_digit(stem_of(path)):
             return True
-        is_a_table = is_generic(stem_of(path)) and Stray(path, facts).photos_named > 1
+        is_a_table = is_generic(stem_of(path)) and len(Stray(path, facts).photos_named) > 1
         return not (is_a_table or is_a_by_product(path))
 
     return Labels(labels, may_vote, left, doubts)
@@ -111,6 +111,7 @@ def sort_others(
         listed.mentioned,
         counts={len(photos), *folders.values()},
         folders=set(map(name_of, folders)),
+        held_out=held,
         is_labelled=is_labelled,
         has_accents=not all(map(str.isascii, photos)),
     )
@@ -123,53 +124,51 @@ def sort_others(
 
     have_words = not all(has_digit(stem_of(photo)) for photo in spread(photos, 100))
     carried, doubts = dict[str, str](), list(labels.doubts)
-    rest = (
-        path
-        for path in files
-        if path not in pairing.paired and path not in taken and not overrules(options, path)
-    )
-    for _, _, group in listing_of(rest).groups:
-        numbered = [path for path in group if has_digit(stem_of(path))]
-        is_a_series = len(numbered) >= _LONG_SERIES
-        unpaired = []
-        for path in [p for p in group if not has_digit(stem_of(p))] + numbered[
-            : 1 if is_a_series else None
-        ]:
-            is_an_orphan = path in pairing.series and (has_digit(stem_of(path)) or have_words)
-            stray = Stray(path, facts._replace(is_labelled=is_labelled and not is_an_orphan))
-            own = numbered if is_a_series and path in numbered[:1] else [path]
-            if stray.is_a_document():
-                carried |= dict.fromkeys(own, "class names, constants, licence or README")
-            elif is_stats_file(f"{reader.source.root}/{path}") or (
-                is_an_orphan and has_digit(stem_of(path))
-            ):
-                continue
-            elif are_all_placed and is_held_out(stem_of(path)) and not stray.photos_named:
-                carried[path] = "lists held-out photos that are not in SOURCE"
-            elif (
-                not is_an_orphan and _is_like_a_label(path, pairing) and not stray.photos_named > 1
-            ):
-                unpaired += own
-            elif doubt := stray.doubt():
-                doubts.append(doubt._replace(paths=own))
-        if unpaired:
-            cause = "named like labels, but no photo has the same name"
-            if not set(unpaired).isdisjoint(pairing.ambiguous):
-                cause = "named after photos, but after those of many folders alike"
-            doubts.append(Doubt(unpaired, cause, False, [_PAIR_THEM, EXCLUDE]))
-
-    for index in listed.indexes:
-        is_harmless = are_all_placed or bool(held) if is_held_out(index.rule.split) else is_labelled
-        if index.absent and not (index.splits or is_harmless):
-            doubts.append(Stray(index.path, facts).in_doubt("names no photo in SOURCE"))
+    rest = (p for p in files if not (p in pairing.paired or p in taken or overrules(options, p)))
+    for path, alike in _representatives(rest):
+        stem = stem_of(path)
+        is_an_orphan = path in pairing.series and (has_digit(stem) or have_words)
+        stray = Stray(path, facts._replace(is_labelled=is_labelled and not is_an_orphan))
+        is_held = is_held_out(stem)
+        is_idle = path in listed.idle and (bool(held) if is_held else is_labelled)
+        if reason := stray.why_carried():
+            carried |= dict.fromkeys(alike, reason)
+        elif is_stats_file(f"{reader.source.root}/{path}") or (is_an_orphan and has_digit(stem)):
+            continue
+        elif is_idle or (
+            is_held and are_all_placed and not stray.photos_named and may_be_data(path)
+        ):
+            carried[path] = "about photos that are not in SOURCE"
+        elif path in listed.idle:
+            doubts.append(stray.in_doubt("names no photo in SOURCE"))
+        elif not is_an_orphan and (cause := _why_unpaired(path, pairing)):
+            doubts.append(Doubt(alike, cause, False, [_PAIR_THEM, EXCLUDE]))
+        elif doubt := stray.doubt():
+            if options.hold_out and doubt.choices[0] is HOLD_OUT:
+                carried[path] = "a split, whose photos --hold-out names"
+            else:
+                doubts.append(doubt._replace(paths=alike))
     return Others(carried, doubts)
 
 
-def _is_like_a_label(path: str, pairing: Pairing) -> bool:
-    if not may_be_data(path) or is_a_by_product(path):
-        return False
-    is_among_labels = is_named_as_labels(folder_of(path)) and has_digit(stem_of(path))
-    return (is_among_labels and not split_of(stem_of(path))) or path in pairing.ambiguous
+def _representatives(files: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
+    """Each file for itself; but of a long run of numbered ones, the first for all."""
+    for _, _, group in listing_of(files).groups:
+        numbered = [path for path in group if has_digit(stem_of(path))]
+        if len(numbered) >= _LONG_SERIES:
+            yield numbered[0], numbered
+            group = sorted(set(group).difference(numbered))
+        yield from ((path, [path]) for path in group)
+
+
+def _why_unpaired(path: str, pairing: Pairing) -> str:
+    if path in pairing.ambiguous:
+        return "named after photos, but after those of many folders alike"
+    stem = stem_of(path)
+    is_among_labels = is_named_as_labels(folder_of(path)) and has_digit(stem) and not split_of(stem)
+    if is_among_labels and may_be_data(path) and not is_a_by_product(path):
+        return "named like labels, but no photo has the same name"
+    return ""
 
 
 def doubts_about_source(source: Source, listing: Listing, photos: list[str]) -> Iterator[Doubt]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ..doubts import Doubt
 from ..layout.model import LABELS, MASKS, PHOTOS
 from ..layout.samples import Members, groups_of
+from ..rewrite.finder import PICTURE_SUFFIX
 from ..tree.listing import listing_of
 from ..tree.paths import folder_of, stem_of
 from ..tree.splits import TRAIN
@@ -14,7 +15,15 @@ from . import words
 from .looks import Looks, Pair, show_one_scene
 from .twins import HANDFUL, Affixes, Pictures, Rule, Twin, parts_of, rule_of
 from .voting import Applied, Votes, examples_of, voters
-from .words import are_in_other_splits, has_word, is_generic, own_words, splits_of_path, words_of
+from .words import (
+    are_in_other_splits,
+    has_digit,
+    has_word,
+    is_generic,
+    own_words,
+    splits_of_path,
+    words_of,
+)
 
 
 class Link(NamedTuple):
@@ -110,7 +119,7 @@ class Pairing:
 
     def _has_namesake(self, path: str) -> bool:
         start, ending = self.series.get(path, Affixes())
-        id = stem_of(path).removeprefix(start).removesuffix(ending)
+        id = PICTURE_SUFFIX.sub("", stem_of(path)).removeprefix(start).removesuffix(ending)
         return not self._no_photos.issuperset(self._pictures.with_id(id)[:100])
 
     def _try(
@@ -186,7 +195,9 @@ class Pairing:
         own, theirs = folder_of(path), folder_of(twin.path)
         if twin.path in self._no_photos or are_in_other_splits(own, theirs):
             return False
-        if path in self.series and self.series[path] != self._with_known_endings(path, twin).own:
+        is_a_sibling = twin.theirs.ending or has_digit(twin.own.ending)
+        affixes = self._with_known_endings(path, twin).own
+        if is_a_sibling and self.series.get(path, affixes) != affixes:
             return False
         is_weak = stem_of(twin.path).isdigit() or twin.own.start != twin.theirs.start
         parts = (part for name in own.split("/") for part in parts_of(name) if own_words(part))

@@ -189,8 +189,8 @@ def _sort_others(
     stems, carried, doubts = set(map(_stem, shards)), {}, []
     for path in others:
         stray = Stray(path, facts)
-        if stray.is_a_document():
-            carried[path] = "class names, licence or README"
+        if reason := stray.why_carried():
+            carried[path] = reason
         elif heads and not have_labels and stray.may_label_shards():
             cause = "may hold the labels that the shards lack, and cannot follow their copies"
             doubts.append(Doubt([path], cause, False, [CARRY, EXCLUDE]))

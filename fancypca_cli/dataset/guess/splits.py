@@ -25,6 +25,7 @@ from .words import (
 )
 
 _MAY_NAME_A_SPLIT = re.compile(r"val|test|dev|hold|held|query|gallery|t[es](?![a-z])")
+_ONLY_SPLITS = {"val", "validation", "eval", "evaluation", "holdout", "heldout"}  # and no things
 _NUMBER = re.compile(r"\d+")
 
 
@@ -41,7 +42,7 @@ def held_out_by_name(
     is_asked_for = is_held_out(name_of(listing.root))
     children = by_folder(with_parents([*(g.folder for g in groups), *listing.links]) - {""})
     held: dict[str, Held] = {}
-    for parent, family in children.items():
+    for parent, family in sorted(children.items(), reverse=True):  # so that the outermost wins
         if _MAY_NAME_A_SPLIT.search("\n".join(map(name_of, family)).lower()):
             below = {name_of(f): frozenset(map(name_of, children.get(f, []))) for f in family}
             for name, why in _among_folders(below, is_asked_for).items():
@@ -90,7 +91,7 @@ def _among_folders(below: dict[str, frozenset[str]], is_asked_for: bool) -> dict
             continue
         if training and not in_things and below[name] & below[training[0]]:
             found[name] = Held(split, f"{name} has the classes of {training[0]}")
-        elif has_word(name, PLAIN_SPLITS) and "invalid" not in map(str.lower, below):
+        elif has_word(name, PLAIN_SPLITS | _ONLY_SPLITS) and "invalid" not in map(str.lower, below):
             is_like_a_class = below[name] in in_things and not has_word(name, PHOTOS)
             has_a_namesake = own_words(name) in {own_words(n) for n in below if not split_of(n)}
             if _says_val(name) or (is_generic(name) and not is_like_a_class):
@@ -101,7 +102,7 @@ def _among_folders(below: dict[str, frozenset[str]], is_asked_for: bool) -> dict
 
 
 def _says_val(name: str) -> bool:
-    return is_generic(name) and is_held_out(name) and has_word(name, {"val", "validation"})
+    return is_generic(name) and is_held_out(name) and has_word(name, _ONLY_SPLITS)
 
 
 def _beside_training(names: Collection[str], may_be_classes: bool = False) -> dict[str, Held]:

@@ -224,17 +224,22 @@ def rule_of(path: str, twin: Twin, *, is_broad: bool = False) -> Rule:
         return Rule(f"{{**}}/{own_name}", f"{{**}}/{their_name}")
 
     own_folders, their_folders = (list(filter(None, each.split("/"))) for each in (own, theirs))
-    own_parts, their_parts = list(map(literal, own_folders)), list(map(literal, their_folders))
-    for depth, name in enumerate(their_folders):
-        placeholder = f"{{folder{depth + 1}}}"
-        for at, folder in enumerate(own_folders):
-            ending = ids_of(folder).get(folded(name))
-            if ending is not None and own_parts[at] == literal(folder):
-                own_parts[at], their_parts[depth] = placeholder + literal(ending), placeholder
-                break
-        if is_broad and not has_word(name, PHOTOS):
-            their_parts[depth] = placeholder
+    own_starts = {folded(part) for folder in own_folders for part in parts_of(folder)}
+    shared: dict[str, str] = {}
+    for depth, name in enumerate(their_folders, 1):
+        is_open = is_broad and not has_word(name, PHOTOS) and _folder(name, shared) == literal(name)
+        if folded(name) in own_starts or is_open:
+            shared.setdefault(folded(name), f"{{folder{depth}}}")
+    own_parts = [_folder(name, shared) for name in own_folders]
+    their_parts = [_folder(name, shared) for name in their_folders]
     return Rule("/".join([*own_parts, own_name]), "/".join([*their_parts, their_name]))
+
+
+def _folder(name: str, placeholders: dict[str, str]) -> str:
+    for start, ending in ids_of(name).items():
+        if start in placeholders:
+            return placeholders[start] + literal(ending)
+    return literal(name)
 
 
 def _name(affixes: Affixes) -> str:

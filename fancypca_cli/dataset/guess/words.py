@@ -22,23 +22,24 @@ MASKS = _set("mask seg segmentation trimap parts depth disp disparity flow")
 ANNOTATIONS = _set("annotation annot anno ann bbox boxes")
 LABELS = TARGETS | MASKS | ANNOTATIONS
 
-CLASSES = _set("class classes category categories synset wnids words meta")
+CLASSES = _set("class classes category categories synset wnids words meta supercategory")
 MAPS = _set("map mapping name color colour dict")
 NAMES = _set("id name file filename fname path code")  # headers of a column of file names
-NOTES = _set("readme notes todo changelog requirements log urls package")
+NOTES = _set("readme notes todo changelog requirements log urls package pyproject setup desktop")
+LEGENDS = _set("dict legend palette info vocab charset calib calibration intrinsics")
 # What a training run reads besides the data, or leaves behind. `test_results` is no split.
 BY_PRODUCTS = _set("config settings args encoder counts stats history results output model log")
 BY_PRODUCTS |= _set("pred preds prediction predictions metrics loss urls hyp best last")
 RUNS = _set("runs logs checkpoints wandb mlruns weights outputs")  # folders of such files
-TRAINING = _set("epoch epochs step iteration loss lr optimizer")  # words inside them
 
 _FORMATS = _set("jpg jpeg png tif tiff bmp webp txt xml json")
 _FILLERS = _FORMATS | _set("set list data dataset metadata dir fold aug ground fine coarse bit ped")
 KNOWN = frozenset(SPLITS).union(SPLITTING, PHOTOS, LABELS, CLASSES, MAPS, NAMES, _FILLERS)
 
-ARRAYS = _set(".npy .npz .pt")
-BINARY_DATA = ARRAYS | _set(".mat .pkl .pickle .h5 .hdf5 .parquet .arrow .xls .xlsx .ods")
-TEXT_DATA = _set(".txt .csv .tsv .json .jsonl .xml .yaml .yml .pbtxt .names .labels")
+CACHES = _set(".npy .npz .pt")
+ARRAYS = _set(".npy .npz .mat .h5 .hdf5")
+BINARY_DATA = ARRAYS | _set(".pt .pkl .pickle .parquet .arrow .xls .xlsx .ods")
+TEXT_DATA = _set(".txt .csv .tsv .json .jsonl .xml .yaml .yml .toml .ini .cfg .pbtxt")
 
 _SORTED_LABELS = sorted(LABELS)
 _WORD = re.compile(r"[A-Z]{2,}(?=train|val|test)|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")

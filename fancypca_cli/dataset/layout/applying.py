@@ -12,7 +12,7 @@ from ..doubts import Doubt
 from ..rewrite.base import Index
 from ..rewrite.readers import IndexReader
 from ..tree.listing import Listing
-from ..tree.paths import folder_of, is_a_picture, may_be_data, stem_of
+from ..tree.paths import folder_of, is_a_picture, may_be_data, name_of, split_for_number, stem_of
 from ..tree.splits import TEST, TRAIN, VAL, splits_in
 from .fields import Fields
 from .model import CARRY, LABELS, MASKS, PHOTOS, Layout, Line, SampleRule
@@ -78,6 +78,7 @@ def apply_layout(layout: Layout, reader: IndexReader, excluded: set[str]) -> Dat
     photos = claims.with_role(PHOTOS)
     if photos and shards:
         raise FancyPCAError(f"{layout.file}: a layout has either loose photos or shards")
+    _check_masks_found_their_photos(layout, claims, labels, photos)
     if layout.given:
         labels = _as_given(layout, labels, photos, claims.endings)
     draws = groups_of(pair for pair in joined if pair[0] in photos and pair[1] in photos)
@@ -104,11 +105,15 @@ def apply_layout(layout: Layout, reader: IndexReader, excluded: set[str]) -> Dat
     )
 
 
-def _files_of(lines: Sequence[Line], listing: Listing) -> dict[str, Line]:
+def _files_of(
+    lines: Sequence[Line], listing: Listing, photos: Container[str] | None = None
+) -> dict[str, Line]:
     files: dict[str, Line] = {}
     for line in lines:
         if not (found := listing.matching(line.text)):
             raise mistake(line, "matches no file; it is relative to SOURCE")
+        if photos is not None and not (found := [path for path in found if path in photos]):
+            raise mistake(line, "matches no photo; a list of photos goes under indexes")
         files |= dict.fromkeys(found, line)
     return files
 
@@ -147,6 +152,22 @@ def _attach(path: str, photos: list[str], labels: dict[str, list[str]]) -> None:
     if known := labels.get(path):
         photos = list(dict.fromkeys([*known, *photos]))
     labels[path] = photos
+
+
+def _check_masks_found_their_photos(
+    layout: Layout, claims: _Claims, labels: Container[str], photos: Iterable[str]
+) -> None:
+    """One dash too many in a layout file makes a sample of the masks alone."""
+    lone = {line for rule in layout.samples if not rule.photos for line in rule.masks}
+    if lone and layout.file:
+
+        def id_of(path: str) -> str:
+            return name_of(split_for_number(path, claims.endings.get(path, 0))[0])
+
+        ids = set(map(id_of, photos))
+        for path, (_, line) in claims.of.items():
+            if line in lone and path not in labels and id_of(path) in ids:
+                raise mistake(line, f"has {path} in a sample without its photo; join the two")
 
 
 def _as_given(
@@ -234,10 +255,10 @@ def _held_out(
     draws: dict[str, str],
 ) -> tuple[dict[str, str], set[str]]:
     """Held out wins, and a scene is held out whole. Return the reasons, and the validation part."""
-    reasons = {path: line.why for path, line in _files_of(layout.held_out, listing).items()}
+    reasons = {p: line.why for p, line in _files_of(layout.held_out, listing, photos).items()}
     validation, test = set[str](), set[str]()
-    for path, line in _files_of(layout.validation, listing).items():
-        if path in photos and path not in reasons:
+    for path, line in _files_of(layout.validation, listing, photos).items():
+        if path not in reasons:
             raise mistake(line, f"matches {path}, which is not under held_out")
         if TEST not in splits_in(folder_of(path)) - splits_in(line.text):
             validation.add(path)
@@ -248,8 +269,17 @@ def _held_out(
                 (validation if split == VAL else test).add(path)
 
     held_out = {path: reasons[path] for path in sorted(reasons) if path in photos}
-    held_scenes = {draws[photo] for photo in held_out if photo in draws}
+    held_scenes = {draws[photo]: photo for photo in held_out if photo in draws}
     for photo, first in draws.items():
-        if first in held_scenes:
-            held_out.setdefault(photo, "the same scene as a held-out photo")
+        if first in held_scenes and photo not in held_out:
+            if (
+                layout.file
+                and TRAIN in splits_in(photo)
+                and splits_in(held_scenes[first]) - {TRAIN}
+            ):
+                raise FancyPCAError(
+                    f"{layout.file}: {photo} and {held_scenes[first]} would be one scene, since "
+                    "they are photos of one sample; give each split a sample of its own"
+                )
+            held_out[photo] = "the same scene as a held-out photo"
     return held_out, (validation - test) & held_out.keys()

@@ -9,7 +9,7 @@ from ...errors import BadFile, FancyPCAError
 from ...files import MEGABYTE
 from ..rewrite.finder import CELL, pattern_of_column
 from ..rewrite.yaml_nodes import as_list, compose, is_nothing
-from ..tree.patterns import ID, compiled
+from ..tree.patterns import EXT, ID, compiled
 from ..tree.splits import SPLITS, SplitColumn
 from .model import GLOB_KEYS, ROLES, IndexRule, Layout, Line, SampleRule
 
@@ -64,9 +64,8 @@ class _Reader:
             raise self._mistake(node, "a sample needs photos")
         if not shards and (is_plain or split_column):
             raise self._mistake(node, "plain and split_column are for a sample with shards")
-        for line in lines if len(lines) > 1 and not shards else ():
-            if ID not in compiled(line.text).groups:
-                raise FancyPCAError(f"{line.why}: {line.text} needs {{id}}, to pair with the rest")
+        if len(lines) > 1 and not shards:
+            _check_placeholders(lines)
         excepted = self._globs(keys.get("except"))
         return SampleRule(photos, masks, labels, excepted, shards, split_column, is_plain)
 
@@ -157,6 +156,20 @@ class _Reader:
 
     def _mistake(self, node: yaml.Node, what: str) -> FancyPCAError:
         return FancyPCAError(f"{self._place(node)}: {what}")
+
+
+def _check_placeholders(lines: list[Line]) -> None:
+    """A misspelt one would pair the files of one folder with those of all."""
+    first = compiled(lines[0].text).groups.keys() - {EXT}
+    for text, place in lines:
+        names = compiled(text).groups.keys() - {EXT}
+        if ID not in names:
+            raise FancyPCAError(f"{place}: {text} needs {{id}}, to pair with the rest")
+        if names - first and first - names:
+            raise FancyPCAError(
+                f"{place}: {text} has {{{min(names - first)}}} and lacks {{{min(first - names)}}}; "
+                "if they are not meant to be one, write * for it"
+            )
 
 
 def _check_glob(text: str) -> None:

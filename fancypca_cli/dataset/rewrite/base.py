@@ -25,6 +25,7 @@ class Index(ABC):
         self.endings: dict[str, int] = {}  # file: how much of its stem the index leaves off
         self.other_files: list[str] = []  # that its loader reads too
         self.lists: dict[str, str] = {}  # other indexes that it names, each with its split
+        self.names_nothing = False  # though it has rows
         self.absent = 0  # entries that name no file in SOURCE
         self.unknown_splits: set[str] = set()
         self.warnings: list[str] = []

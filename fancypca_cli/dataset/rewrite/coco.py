@@ -38,6 +38,7 @@ class Coco(Index):
             photos[_key(image["id"])] = photo = finders[PHOTO_NAMES].find(image["file_name"])
             cell = image.get(rule.split_column.name, "") if rule.split_column else ""
             self.add_row([photo], str(cell))
+        self.names_nothing = bool(images) and not self.splits
         if len(photos) < len(images):
             raise BadFile('two of its "images" have the same id')
         if strays := [a for a in annotations if _key(a["image_id"]) not in photos]:
@@ -161,7 +162,7 @@ def _check(entries: Any, name: str, keys: dict[str, tuple[type, ...]]) -> None:
     for number, entry in enumerate(entries, 1):
         for key, types in keys.items():
             if not (isinstance(entry, dict) and type(entry.get(key)) in types):
-                raise BadFile(f'entry {number} of its "{name}" has no usable "{key}"')
+                raise BadFile(f'as COCO, entry {number} of its "{name}" has no usable "{key}"')
 
 
 def _stride(entries: list[Entry]) -> int:

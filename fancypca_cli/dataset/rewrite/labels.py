@@ -85,7 +85,7 @@ def _json_label(data: bytes, names: Names) -> bytes:
 
     def followed(string: str, name: str | None = None) -> str:
         path = json.loads(string) if "\\" in string else string[1:-1]
-        name = name or names.get(name_of(path.replace("\\", "/")))
+        name = names.get(name_of(path.replace("\\", "/")), name)
         if not name or "://" in path:
             return string
         return json.dumps(renamed(path, name), ensure_ascii=string.isascii())

@@ -52,6 +52,8 @@ class IndexReader:
             try:
                 indexes.append(self.read(path, rule))
                 lists |= indexes[-1].lists
+                if indexes[-1].names_nothing:
+                    raise MisfitLine("no row names a file that its columns' patterns match")
             except BadFile as error:
                 gives_splits = rule.split_column or rule.split not in ("", TRAIN) or is_a_yaml(path)
                 cause = f"{error} (see {rule.files[0].why})"

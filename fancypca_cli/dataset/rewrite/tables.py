@@ -1,6 +1,7 @@
 """Any table with a column that names photos. Each row appears once for each copy."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
@@ -42,10 +43,15 @@ class Table(Index):
             raise MisfitLine(f"it has no column {rule.split_column.name}")
         self._columns = {self._places.get(title, ""): finder for title, finder in finders.items()}
 
-        cells = [row.get(c, "") for row in rows[self._heading_rows :] for c in self._columns]
+        body = rows[self._heading_rows :]
+        cells = [row.get(column, "") for row in body for column in self._columns]
         self._has_bare_names = not any("/" in cell or is_a_picture(name_in(cell)) for cell in cells)
         self._entries = 0
         self._read(text)
+        self.names_nothing = any(cells) and not self.splits
+        for column in _columns_of_pictures(body) - self._columns.keys():
+            name = column + 1 if isinstance(column, int) else column
+            raise MisfitLine(f"its column {name} names pictures too, and needs a pattern")
 
     def _is_known(self, text: str) -> bool:
         return any(finder.knows(text) for finder in self.finders.values())
@@ -183,6 +189,12 @@ class Table(Index):
                     parts[position] = self._style.respell(parts[position], old, new)
             copies.append("".join(parts))
         return copies
+
+
+def _columns_of_pictures(rows: Rows) -> set[Column]:
+    cells = (each for row in rows for each in row.items())
+    counts = Counter(column for column, cell in cells if is_a_picture(cell) and "://" not in cell)
+    return {column for column, count in counts.items() if 2 * count > len(rows)}
 
 
 def text_of(data: bytes) -> str:

@@ -15,11 +15,11 @@ _TWO_SUFFIXES = re.compile(r"\.(ome\.tiff?|tar\.gz)$", re.IGNORECASE)
 
 # Files with these suffixes say nothing about a photo, so no layout has to mention them.
 _CODE = ".py .pyc .ipynb .sh .bat .ps1 .js .ts .css .html .htm .c .h .cc .cpp .cu .java .go .rs"
-_CODE += " .m .r .lua .toml .cfg .env .lock .so .dll .exe .pth .ckpt .onnx .safetensors .weights"
+_CODE += " .m .r .lua .env .lock .so .dll .exe .pth .ckpt .onnx .safetensors .weights"
 _DOCUMENTS = ".md .rst .tex .doc .docx .odt .rtf .pdf .ppt .pptx .odp .pages"
 _VIDEOS = ".mp4 .mov .avi .mkv .webm .m4v .mts .mpg .mpeg .wmv .3gp"
 _COMPANIONS = ".xmp .aae .thm .lrv .pp3 .dop .on1"
-_LEFTOVERS = ".zip .tar .tgz .7z .rar .log .out .err .bak .tmp .cache .db .ini .md5 .sha1 .sha256"
+_LEFTOVERS = ".zip .tar .tgz .7z .rar .log .out .err .bak .tmp .cache .db .md5 .sha1 .sha256"
 _NEVER_DATA = frozenset(
     f"{_CODE} {_DOCUMENTS} {_VIDEOS} {_COMPANIONS} {_LEFTOVERS} .lnk .url".split()
 )

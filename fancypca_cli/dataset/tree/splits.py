@@ -30,7 +30,7 @@ class SplitColumn(NamedTuple):
         if value in self.meanings:
             return self.meanings[value]
         if splits := splits_in(cell):
-            return TRAIN if TRAIN in splits else min(splits)
+            return min(splits) if len(splits) == 1 or TRAIN not in splits else None
         return "" if not value or value in NO_SPLIT else None
 
 

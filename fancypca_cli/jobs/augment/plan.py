@@ -45,15 +45,15 @@ class Job(NamedTuple):
     photo_names: dict[int, str] = {}  # noqa: RUF012
     scene: str = ""  # the photo that gives the draw, where it is not the source itself
     fields: Fields | None = None  # for a shard that is augmented
-    masks: Sequence[tuple[str, str]] = ()  # that a label may name, split where the number goes
+    # The other pictures that a label may name, and what goes before and after a copy's number.
+    others: Sequence[tuple[str, str, str]] = ()
 
     def names_in(self, copy: int) -> dict[str, str]:
-        """For a label: the name of its photo and of each mask, with that of their copies."""
-        masks = {
-            name_of(start + end): name_of(f"{start}_pca{copy}{end}") for start, end in self.masks
-        }
-        photo = {name_of(self.photo): self.photo_names[copy]}
-        return photo | masks | photo
+        """For a label: the names of its pictures, the photo first, with those of their copies."""
+        names = {name_of(self.photo): self.photo_names[copy]}
+        for path, start, end in self.others:
+            names.setdefault(name_of(path), name_of(f"{start}_pca{copy}{end}"))
+        return names
 
     @property
     def shifted(self) -> dict[str, int]:
@@ -172,10 +172,12 @@ class Plan:
             name = f"{start}_pca{copy}{end}" if copy else label
             outputs[side + name] = copy
 
-        named = () if keeps_its_bytes(label) else self._masks_of.get(photos[0], ())
-        masks = [self._split(mask) for mask in named]
+        others = []
+        if not keeps_its_bytes(label):
+            others += [(photo, *self._split_photo(photo)) for photo in photos[1:]]
+            others += [(mask, *self._split(mask)) for mask in self._masks_of.get(photos[0], ())]
         kind = Kind.UNSHIFTED if label in self.dataset.masks else Kind.TEXT
-        return Job(label, kind, outputs, photos[0], photo_names, masks=masks)
+        return Job(label, kind, outputs, photos[0], photo_names, others=others)
 
     @cached_property
     def _masks_of(self) -> dict[str, list[str]]:
@@ -203,15 +205,19 @@ class Plan:
     def _outputs(self, photo: str) -> dict[str, int]:
         if photo in self.dataset.held_out:
             return {self._held_out + photo: 0}
-        start, end = self._split(photo)
-        if self._new_suffix:
-            end = end[: len(end) - len(suffix_of(photo))] + self._new_suffix
+        start, end = self._split_photo(photo)
         outputs = {}
         if self.options.keep_originals:
             outputs[self._training + photo] = 0
         for copy in range(1, self._balanced.get(photo, self.options.copies) + 1):
             outputs[f"{self._training}{start}_pca{copy}{end}"] = copy
         return outputs
+
+    def _split_photo(self, photo: str) -> tuple[str, str]:
+        start, end = self._split(photo)
+        if self._new_suffix:
+            end = end[: len(end) - len(suffix_of(photo))] + self._new_suffix
+        return start, end
 
     def _on_each_side(self, path: str) -> dict[str, int]:
         return {join(side, path): 0 for side in self.sides}

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import NDArray
 
-from ...errors import BadFile, Failure, FancyPCAError, NoUsableImage
+from ...errors import BadFile, Failure, FancyPCAError
 from ...options import LADDER, TuneOptions
 from ...pca.draws import digest
 from ...pca.moments import Moments
@@ -75,12 +75,10 @@ def run_tune(
         found.warnings,
         found.layout_file,
     )
-    if len(set(held_out.classes)) < 2:
-        summary.reason = "the held-out photos are too few to tell: they are not of two classes"
-    elif (worth := round(verdict.effective_photos(held_out.classes))) < verdict.FEWEST_PHOTOS:
+    if (worth := round(verdict.effective_photos(held_out.classes))) < verdict.FEWEST_PHOTOS:
         summary.reason = (
             f"the held-out photos are too few to tell: they are worth {worth} in equal classes, "
-            f"and {verdict.FEWEST_PHOTOS} are needed"
+            f"and {verdict.FEWEST_PHOTOS} are needed. A larger --val-fraction may give enough"
         )
     else:
         stats = stats or fitted(found)
@@ -93,13 +91,11 @@ def run_tune(
 
 def splits_of(found: Gathered) -> tuple[list[str], Split, Split]:
     """The names of the classes, the training photos, and the held-out ones."""
-    labels = sorted({each.label for each in found.examples if not each.is_held_out})
-    if len(labels) < 2:
-        raise NoUsableImage("no two classes have a training photo that can be read", found.failures)
+    labels = sorted({each.label for each in found.examples})
     numbers = {label: number for number, label in enumerate(labels)}
 
     def split(is_held_out: bool) -> Split:
-        chosen = [e for e in found.examples if e.is_held_out == is_held_out and e.label in numbers]
+        chosen = [e for e in found.examples if e.is_held_out == is_held_out]
         pixels = np.array([each.image.pixels for each in chosen], np.uint8)
         return Split(pixels, np.array([numbers[each.label] for each in chosen], np.int64))
 
@@ -163,8 +159,5 @@ def _recommend(summary: TuneSummary, classes: verdict.Classes) -> None:
     methods, accuracies = [c.method for c in candidates], [c.accuracy for c in candidates]
     summary.colour_is_the_label = verdict.colour_is_the_label(methods, accuracies)
     chosen = candidates[verdict.place_to_recommend(methods, accuracies, verdict.chance(classes))]
-    if chosen.method is None:
-        summary.reason = "every setting costs accuracy"
-        return
     summary.method, summary.alpha_scale = chosen.method, chosen.alpha_scale
     summary.typical_shift = chosen.typical_shift

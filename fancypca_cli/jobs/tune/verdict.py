@@ -47,19 +47,24 @@ def has_learnt(best: Score, classes: Classes) -> bool:
 
 
 def place_to_recommend(methods: list[str | None], accuracies: list[float], guessing: float) -> int:
-    """The strongest that is close to the best. Both lists start with no augmentation."""
+    """The strongest that is close to the best. Both lists start with no augmentation.
+
+    The default is the least: its shift is so small that any cost that it shows is noise.
+    """
+    if colour_is_the_label(methods, accuracies):
+        return _DEFAULT
     best = max(accuracies)
     allowed = min(ALLOWED_COST, (best - guessing) / 10)  # or a poor learner would allow anything
-    free = [place for place, accuracy in enumerate(accuracies) if accuracy >= best - allowed]
-    if colour_is_the_label(methods, accuracies) and _DEFAULT in free:
-        return _DEFAULT
-    return free[-1]
+    return max(_DEFAULT, *(at for at, each in enumerate(accuracies) if each >= best - allowed))
 
 
 def colour_is_the_label(methods: list[str | None], accuracies: list[float]) -> bool:
     """Then a model that tells colours apart more finely than ours may lose where ours does not."""
     with_colour = [each for m, each in zip(methods, accuracies, strict=True) if m == "pca-broad"]
-    return max(accuracies) - max(with_colour) > 2 * ALLOWED_COST
+    without = max(accuracies[: _DEFAULT + 1])
+    return (
+        without - max(with_colour) > 2 * ALLOWED_COST and max(accuracies) < without + ALLOWED_COST
+    )
 
 
 def _weights(classes: Classes) -> NDArray[np.float64]:
