@@ -128,7 +128,7 @@ def test_the_guesser_is_not_even_loaded(dataset, out):
         ("truth/{split}/{id}.json", "/etc/{id}", "line 4: .* inside SOURCE"),
         ("[legend.txt]", "[../legend.txt]", "line 9: .* inside SOURCE"),
         ("{id}.json", "{id.json", "line 4: .* stray {"),
-        ('"truth/{split}/{id}.json"', "{id}.json", "line 4.* needs quotes"),
+        ('"truth/{split}/{id}.json"', "{id}.json", "line 4.* in quotes"),
         ('["*/b/*"]', "truth/b", "line 7: .* matches no photo"),
         ("    masks:", "  - masks:", "line 3: a sample needs photos"),
         ("truth/{split}/{id}.json", "truth/{spilt}/{id}.json", "line 4: .* lacks {split}"),

@@ -317,3 +317,10 @@ def test_a_table_whose_later_rows_lie_in_other_folders(source, out):
     build(source, {f"{n // 250}/p{n}.jpg": photo for n in range(1500)})
     text = rewritten(source, out, "x.csv", "\n".join(f"p{n},1" for n in range(1500)), [], copies=1)
     assert text == "\n".join(f"p{n}_pca1,1" for n in range(1500))
+
+
+def test_a_table_that_is_named_like_a_class_map(source, out):
+    stems = [f"scene_{number:04}" for number in range(12)]
+    text = "\n".join(f"{stem} airport" for stem in stems)
+    found = rewritten(source, out, "categories.txt", text, [f"images/{s}.jpg" for s in stems])
+    assert found == repeated("* airport", stems, "\n")

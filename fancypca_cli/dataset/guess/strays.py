@@ -111,7 +111,9 @@ class Stray:
             and not has_word(self._stem, words.CLASSES | words.MAPS)
         ):
             return False
-        return self._is_named_as_classes() and not PICTURE_SUFFIX.search(self._text)
+        if not self._is_named_as_classes():
+            return False
+        return not (PICTURE_SUFFIX.search(self._text) or self._names_many_photos())
 
     def _is_named_as_classes(self) -> bool:
         stem, is_about_labels = self._stem, has_word(self._stem, words.CLASSES | words.LABELS)

@@ -27,7 +27,7 @@ def parse_layout(data: bytes, file: str) -> Layout | None:
     try:
         document = compose(data)
     except BadFile as error:
-        hint = "a pattern that starts with { or * needs quotes"
+        hint = "indent with spaces, and put patterns in quotes"
         raise FancyPCAError(f"{file}: {error}; {hint}") from error
     if is_nothing(document):
         return None
@@ -93,7 +93,7 @@ class _Reader:
 
     def _split(self, node: yaml.Node) -> str:
         if (name := self._text(node).lower()) not in SPLITS:
-            raise self._mistake(node, f"a split is train, val or test, not {name}")
+            raise self._mistake(node, f"a split is train, val or test, not {name!r}")
         return SPLITS[name]
 
     def _fraction(self, node: Node) -> float | None:

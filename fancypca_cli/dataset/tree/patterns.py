@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import repeat
+from operator import itemgetter
 
 from ...errors import BadFile
 from ...images.formats import SUFFIXES
@@ -63,8 +64,10 @@ class Pattern:
 
     def keys(self, paths: list[str], names: Sequence[str]) -> Iterator[str]:
         """What each of its files has for these placeholders, in any letter case."""
-        template = "/".join(rf"\g<{self.groups[name]}>" for name in names)
-        return (folded(match.expand(template)) for match in filter(None, map(self.match, paths)))
+        if not names:
+            return repeat("", len(paths))
+        values = map(itemgetter(*map(self.groups.get, names)), filter(None, map(self.match, paths)))
+        return map(folded, map("/".join, values) if names[1:] else values)
 
     def endings(self, paths: list[str]) -> Iterator[int]:
         """How many characters of each of its files' stems follow `{id}`, and so a copy's number."""
