@@ -39,6 +39,9 @@ def shell(tmp_path, offline_environment):
 def test_python(shell, tmp_path, code):
     for package in re.findall(r"(?m)^(?:from|import) (\w+)", code):
         skip_without(package)
+    if "tune(" in code:
+        skip_without("torch")
+    build(tmp_path / "flowers", *(f"{name}/{n}.jpg" for name in ("iris", "rose") for n in range(5)))
     yolo_set(tmp_path / "yolo", photo())
     fit(tmp_path / "photos").save(tmp_path / "stats.json")
     done = shell(sys.executable, "-c", code)
