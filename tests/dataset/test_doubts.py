@@ -15,9 +15,11 @@ from helpers import (
     needs_linux,
     needs_posix,
     obey_permissions,
+    photo,
     regions,
     run,
     run_augment,
+    save,
     tree,
 )
 
@@ -204,6 +206,21 @@ def test_a_line_to_paste_is_given_where_it_is_safe(source, out):
 def test_a_sets_own_file_is_carried_or_stops_the_run(source, out, files):
     run_augment(build(source, *PHOTOS, {"images/shot0.txt": "0"}, files), out, code=None)
     assert not out.exists() or min(files) in names(out)
+
+
+def test_a_table_of_patients_is_about_the_set(source, out):
+    scans = [f"P_{n}_1996/a1.png" for n in (40, 41)]
+    masks = {name.replace(".png", "_mask.png"): regions() for name in scans}
+    with pytest.raises(FancyPCAError, match=r"outcome\.csv"):
+        go(build(source, *scans, masks, {"outcome.csv": "patient,grade\nP_40,2\nP_41,3"}), out)
+
+
+def test_colour_maps_in_jpeg_are_never_shifted_in_silence(source, out):
+    for n in range(4):
+        save(source / f"images/{n}.jpg", photo(n, (500, 500)), quality=95)
+        save(source / f"body/{n}.jpg", photo(n + 9, (3, 3)).repeat(167, 0).repeat(167, 1))
+    with pytest.raises(FancyPCAError, match="--masks body"):
+        go(source, out)
 
 
 def test_hold_out_alone_settles_a_split_of_unknown_form(source, out):

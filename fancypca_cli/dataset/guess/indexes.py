@@ -366,7 +366,7 @@ def _merged(patterns: Iterable[str]) -> list[str]:
         alike[text.count("/"), name_of(text), text.startswith("./")].append(text)
     merged = []
     for texts in alike.values():
-        if len(texts) > 3 or any("*/" in text for text in texts):
+        if len(texts) > HANDFUL or any("*/" in text for text in texts):
             levels = zip(*(text.split("/") for text in texts), strict=True)
             texts = ["/".join(names[0] if len(set(names)) == 1 else "*" for names in levels)]
         merged += texts

@@ -14,7 +14,7 @@ from ...errors import BadFile
 from ...images.looks import Look, look_of
 from ...images.opening import EncodedImage
 from ..tree.paths import name_of, spread
-from .words import KNOWN, LABELS, MASKS, PHOTOS, TARGETS, is_most
+from .words import KNOWN, LABELS, MASKS, PHOTOS, TARGETS, has_word, is_most
 
 _FLAT, _BUSY = 0.15, 0.5  # shares of pixels that differ from their left neighbour
 _CLEARLY_BUSIER = 3
@@ -88,11 +88,14 @@ def _if_named_as_a_mask(path: str, twin: str, difference: Difference, looks: Loo
 
 def _if_not_named(path: str, twin: str, difference: Difference, looks: Looks) -> Verdict:
     look = looks(path)
-    if look is None or not (look.is_grey or has_regions(look)):
+    if look is None or not (look.is_grey or has_regions(look) or look.changes < _BUSY):
         return Verdict.PHOTOS
     other = looks(twin)
     if other is None or not have_one_shape(look, other):
         return Verdict.PHOTOS
+    if not (look.is_grey or has_regions(look)):  # a product on white, or a map that JPEG blurred
+        is_a_map = other.changes > 2 * look.changes and look.likeness(other) < _ONE_SCENE
+        return Verdict.UNSURE if is_a_map and has_word(twin, PHOTOS) else Verdict.PHOTOS
     if look.is_grey and not other.is_grey and not has_regions(other):
         is_a_map = difference.is_beside and not look.is_lossy and look.likeness(other) < _ONE_SCENE
         return Verdict.MASKS if is_like_a_mask(look) or is_a_map else Verdict.UNSURE

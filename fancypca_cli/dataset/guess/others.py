@@ -111,6 +111,7 @@ def sort_others(
         listed.mentioned,
         counts={len(photos), *folders.values()},
         folders=set(map(name_of, folders)),
+        paths=" ".join(spread(photos, 1000)),
         held_out=held,
         is_labelled=is_labelled,
         has_accents=not all(map(str.isascii, photos)),

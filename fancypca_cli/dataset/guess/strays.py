@@ -45,6 +45,7 @@ class Facts(NamedTuple):
     mentioned: Callable[[str], dict[str, list[str]]]  # from a text: ids, and their pictures
     counts: Collection[int] = ()  # of photos: in all, and in each folder
     folders: Collection[str] = ()  # the names of those folders, which may be classes
+    paths: str = ""  # of some photos, in which an id may stand
     held_out: Container[str] = ()
     is_labelled: bool = False
     has_accents: bool = False  # in the photos' names
@@ -224,10 +225,13 @@ class Stray:
         return first[:2000] if is_a_table and not is_data else ""
 
     def _is_about_something_else(self) -> bool:
-        """A table whose titles have none of our words, and which numbers no classes from 0."""
+        """A table with none of our words as titles, none of our ids, and no classes from 0."""
         ours = words.PHOTOS | words.LABELS | words.CLASSES
         titles = re.split(r"[\t,;|]", self._header)
         if not self._header or re.match(r"0\b", "".join(self._lines[1:2])):
+            return False
+        ids = re.findall(r"\b[A-Za-z][\w-]*\d\b", " ".join(self._lines[1:100]))
+        if any(id in self._facts.paths for id in ids[:1000]):
             return False
         return not any(has_word(title, ours) or is_generic(title) for title in titles)
 
