@@ -32,6 +32,7 @@ def fit(
     *,
     size: int = 256,
     sample: int | None = None,
+    white: int | None = None,
     seed: int = 0,
     layout: StrPath | None = None,
     exclude: Globs = (),
@@ -55,6 +56,7 @@ def fit(
         source: a folder or a file; or PIL images, channels-last RGB arrays, bytes or paths.
         size: each image counts at size x size; 0 keeps its own size.
         sample: fit only this many images, chosen by `seed`.
+        white: the value of white in 16-bit photos; by default `fit` finds it.
         layout: a layout file, in place of `fancypca.yaml` in the folder or of a guess.
         exclude: globs of files and folders to leave out.
         files_from: take only these images of the folder.
@@ -94,6 +96,7 @@ def augment(
     seed: int = 0,
     format: Literal["jpeg", "png", "webp"] | None = None,
     quality: int | None = None,
+    white: int | None = None,
     keep_originals: bool = False,
     balance: bool = False,
     overwrite: bool = False,
@@ -182,6 +185,7 @@ def preview(
     stats: StatsSource = "stats.json",
     method: Method | Sequence[Method] = (),
     alpha_scale: float | Sequence[float] = (),
+    white: int | None = None,
     seed: int = 0,
     layout: StrPath | None = None,
     exclude: Globs = (),

@@ -45,6 +45,16 @@ def check_range(option: str, value: float | None, low: float, high: float = math
         raise FancyPCAError(f"{option} must be {allowed}, not {value}")
 
 
+def check_white(white: int | None) -> int | None:
+    """Return it as Python's own integer, which JSON can hold."""
+    if white is None:
+        return None
+    check_range("--white", white, 1, 65535)
+    if white != int(white):
+        raise FancyPCAError(f"--white must be a whole number, not {white}")
+    return int(white)
+
+
 def check_strength(method: str, alpha_scale: float, p: float = 1) -> None:
     check_range("--alpha-scale", alpha_scale, 0, 10_000)
     if method not in METHODS:
@@ -66,6 +76,7 @@ class Options:
     hold_out: Sequence[str] = ()
     val_fraction: float | None = None
     plain: bool = False
+    white: int | None = None
     max_megapixels: float = 250
     skip_bad: bool = False
     workers: int | None = None
@@ -75,6 +86,7 @@ class Options:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seed", operator.index(self.seed))
+        object.__setattr__(self, "white", check_white(self.white))
         for name in ("exclude", "masks", "photos", "carry", "hold_out"):
             globs = getattr(self, name)
             if isinstance(globs, str):

@@ -53,8 +53,8 @@ def stats_of_a_set(given: StatsSource) -> Stats:
     return stats
 
 
-def stats_of_image(image: EncodedImage) -> Stats:
-    return Stats.of(moments_of_file(image, FitOptions.size))
+def stats_of_image(image: EncodedImage, white: int) -> Stats:
+    return Stats.of(moments_of_file(image, FitOptions.size, white), white=white)
 
 
 def shift_as_in_the_paper(stats: Stats) -> float:

@@ -92,6 +92,12 @@ def _check_stdin_is_read_once(stats: str | None) -> None:
 
 _source = click.argument("source", type=_PATH)
 _seed = _option("--seed", default=Options.seed, help="Seed of the random choices.")
+_white = _option(
+    "--white",
+    type=int,
+    metavar="N",
+    help="The value of white in 16-bit photos; higher ones stay.  [default: as fit finds it]",
+)
 _quiet = _flag("-q", "--quiet", help="Print only failures and errors.")
 _stats = _option(
     "-s",
@@ -246,6 +252,7 @@ def tune(source: str, stats: str | None, as_json: bool, quiet: bool, **options: 
 @_stats_output
 @_option("--size", default=FitOptions.size, help="Count each image at this size; 0 for its own.")
 @_option("--sample", type=int, metavar="N", help="Fit only N images, chosen at random.")
+@_white
 @_seed
 @_selecting_options
 @_running_options
@@ -281,6 +288,7 @@ def fit(source: str, output: str, as_json: bool, quiet: bool, **options: Any) ->
 )
 @_seed
 @_method
+@_white
 @_option(
     "--format",
     type=click.Choice(list(FORMAT_SUFFIXES), case_sensitive=False),
@@ -337,6 +345,7 @@ def augment(
     multiple=True,
     help="Show this method at each scale. Can be repeated.",
 )
+@_white
 @_seed
 @_selecting_options
 @_quiet

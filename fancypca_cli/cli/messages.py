@@ -108,6 +108,8 @@ def fit_lines(summary: FitSummary, output: str) -> Iterator[str]:
     yield _headline(dataset, parts + _mask_fields(dataset))
     eigenvalues = ", ".join(f"{value:.4g}" for value in summary.eigenvalues)
     yield f"Eigenvalues {eigenvalues}; typical shift {summary.typical_shift:.2g} levels of 255."
+    if summary.white:
+        yield f"White level of the 16-bit photos: {summary.white}; --white sets another."
     yield from _passed_over(dataset)
     if output != "-":
         yield f"Wrote {output}."
@@ -119,6 +121,8 @@ def augment_lines(summary: AugmentSummary, output: str, options: AugmentOptions)
     parts = [f"Statistics: {summary.stats}"]
     if summary.typical_shift is not None:
         parts.append(f"typical shift {summary.typical_shift:.2g} levels of 255")
+    if summary.white:
+        parts.append(f"white level {summary.white}")
     if summary.repeats:
         parts.append(f"{count(summary.repeats, 'copy')} the same as the source or another copy")
     yield "; ".join(parts) + "."

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ..pca.draws import Triple
-from ..pca.shift import nearest_step
+from ..pca.shift import in_grey, nearest_step
 from .formats import format_named, open_image
 from .formats.base import Copier, ImageFormat, Wanted
 from .opening import EncodedImage
@@ -31,28 +31,27 @@ def make_copies(encoded: EncodedImage, shifts: Iterable[Triple], wanted: Wanted)
 
 
 def _pixel_copier(source: ImageFormat, target: type[ImageFormat], wanted: Wanted) -> Copier:
+    is_own_format = target is type(source)
+    decoded = source.stored_frames() if is_own_format else source.frames()
+    frames = [frame.with_white(wanted.white) for frame in decoded]
+    is_grey = all(frame.has_no_colour for frame in frames)
     losses: tuple[str, ...] = ()
-    if target is type(source):
-        frames = list(source.stored_frames())
-    else:
-        frames, losses = _fit_to(target, list(source.frames()), source.has_pages)
+    if not is_own_format:
+        frames, losses = _fit_to(target, frames, source.has_pages)
 
-    metadata, was_grey = source.metadata(), frames[0].is_grey
-    is_mixed = not target.has_pages and len({frame.is_grey for frame in frames}) > 1
-    if not (wanted.grey_shifts and target.holds_grey) or is_mixed:
-        frames = [frame.in_colour() for frame in frames]
-    if source.is_cmyk or frames[0].is_grey != was_grey:
-        metadata = metadata._replace(profile=b"")  # it describes other channels
+    metadata = source.metadata()
+    if source.is_cmyk:
+        metadata = metadata._replace(profile=b"")  # it describes inks
     if shortcut := target.shortcut_from(frames[0], metadata, wanted.quality):
-        return lambda shift: shortcut(shift)._replace(losses=losses)
+        return lambda shift: shortcut(in_grey(shift) if is_grey else shift)._replace(losses=losses)
     write = target.writer(source, metadata, wanted.quality)
 
     made: dict[Triple, Copy] = {}  # small shifts often round to the same one
     room = _REUSED_BYTES // sum(frame.pixels.nbytes for frame in frames)
-    finest = max((frame.pixels.dtype for frame in frames), key=lambda dtype: dtype.itemsize)
+    finest = max(frame.full_scale for frame in frames)
 
     def copy(shift: Triple) -> Copy:
-        taken = nearest_step(shift, finest)
+        taken = nearest_step(in_grey(shift) if is_grey else shift, finest)
         if not (result := made.get(taken)):
             result = Copy(
                 write([frame.shifted(taken) for frame in frames]), taken, "pixels", losses
@@ -75,6 +74,8 @@ def _fit_to(
     if frames[0].has_extras:
         losses.append(NO_EXTRAS)
     frames = [frame.without_palette() for frame in frames]
+    if not all(frame.is_grey for frame in frames):  # a GIF's colour can start part-way
+        frames = [frame.in_colour() for frame in frames]
     if not target.holds_16_bits and frames[0].pixels.itemsize > 1:
         frames = [frame.in_8_bits() for frame in frames]
         losses.append(EIGHT_BITS)

@@ -7,7 +7,7 @@ from PIL import Image
 
 from ..errors import BadFile
 from ..pca.shift import Pixels
-from .picture import to_pixels
+from .picture import are_all_grey, to_pixels
 
 
 def stored_pixels(image: Image.Image) -> Pixels:
@@ -17,7 +17,10 @@ def stored_pixels(image: Image.Image) -> Pixels:
     if image.mode in ("L", "LA", "RGB", "RGBA"):
         return to_pixels(image)
     if image.mode in ("P", "PA"):
-        return to_pixels(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+        is_grey = are_all_grey(np.reshape(image.getpalette() or [], (-1, 3)))
+        return to_pixels(
+            image.convert(("L" if is_grey else "RGB") + "A" * image.has_transparency_data)
+        )
     return to_pixels(image.convert("L" if image.mode == "1" else "RGB"))
 
 

@@ -1,25 +1,61 @@
 """PIL images and NumPy arrays that a caller hands over, in place of files."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import BadFile
+from ..options import check_white
 from ..pca.draws import Triple
 from ..pca.shift import Pixels, add_shift, with_colour
-from ..pca.stats import check_scale, full_scale
+from ..pca.stats import OVERSHOOT, Stats, check_scale, full_scale
+from ..pca.white import FULL_SCALE, White
 from .picture import Frame, to_image, to_pixels
 
 
-def shift_image(image: Image.Image, shift: Triple, *, keep_grey: bool) -> Image.Image:
+class Whites(NamedTuple):
+    """What a transform takes for white, in each type of pixel."""
+
+    deep: White = White()
+    floats: int = 1
+
+    @classmethod
+    def of(cls, stats: Stats, given: int | None) -> Whites:
+        given = check_white(given)
+        return cls(stats.white_level(given), given or 1)
+
+    def checked(self, pixels: NDArray[Any]) -> int:
+        if pixels.dtype.kind == "f":
+            check_scale(pixels, self.floats)
+            return self.floats
+        white = full_scale(pixels.dtype, self.deep.level)
+        if pixels.itemsize > 1 and self.needs_the_peak:
+            self.check_peak(int(pixels[..., : 3 if pixels.shape[-1] > 2 else 1].max(initial=0)))
+        return white
+
+    @property
+    def needs_the_peak(self) -> bool:
+        return self.deep.origin == "inferred" and self.deep.level < FULL_SCALE
+
+    def check_peak(self, peak: int) -> None:
+        if peak > (1 + OVERSHOOT) * self.deep.level:
+            raise ValueError(
+                f"these pixels reach {peak}, above the white level of {self.deep.level} that "
+                "`fit` found; fit again with such photos, or pass white="
+            )
+
+
+def shift_image(
+    image: Image.Image, shift: Triple, whites: Whites, *, keep_grey: bool
+) -> Image.Image:
     pixels = pixels_of_image(image)
     if not keep_grey:
         if pixels.dtype != np.uint8:
             raise ValueError(f"PIL has no colour mode as deep as {image.mode}; pass an array")
         pixels = with_colour(pixels)
-    result = to_image(add_shift(pixels, shift))
+    result = to_image(add_shift(pixels, shift, whites.checked(pixels)))
     result.info = image.info.copy()
     result.info.pop("transparency", None)  # it has become alpha
     if result.mode != image.mode and image.mode not in ("P", "RGB"):
@@ -27,15 +63,18 @@ def shift_image(image: Image.Image, shift: Triple, *, keep_grey: bool) -> Image.
     return result
 
 
-def shift_array(array: NDArray[Any], shift: Triple, *, keep_grey: bool, bgr: bool) -> NDArray[Any]:
+def shift_array(
+    array: NDArray[Any], shift: Triple, whites: Whites, *, keep_grey: bool, bgr: bool
+) -> NDArray[Any]:
     """All images of a batch get the same shift."""
-    check_array(array)
+    check_shape(array)
     pixels = with_channels(array)
+    white = whites.checked(pixels)
     if not keep_grey:
         pixels = with_colour(pixels)
     if bgr and pixels.shape[-1] > 2:
         shift = shift[::-1]
-    result = add_shift(pixels, shift)
+    result = add_shift(pixels, shift, white)
     if array.ndim == 2 and result.shape[2] == 1:
         return result[..., 0]
     return result
@@ -53,11 +92,12 @@ def pixels_of_image(image: Image.Image) -> Pixels:
 
 
 def frame_of_array(array: NDArray[Any]) -> Frame:
-    """One image that `check_array` has passed. Floats become 16-bit."""
+    """One image whose shape and scale have been checked. Floats become 16-bit."""
     if not array.size:
         raise BadFile("it has no pixels")
     if array.dtype.kind == "f":
-        array = np.rint(array.clip(0, 1) * np.float32(65535))
+        scaled = np.rint(array.clip(0, 1) * np.float32(FULL_SCALE))
+        return Frame(with_channels(scaled).astype(np.uint16), white=FULL_SCALE)
     is_8_bit = full_scale(array.dtype) == 255
     return Frame(with_channels(array).astype(np.uint8 if is_8_bit else np.uint16, copy=False))
 
@@ -66,7 +106,7 @@ def with_channels(array: NDArray[Any]) -> Pixels:
     return array[..., None] if array.ndim == 2 else array
 
 
-def check_array(array: NDArray[Any]) -> None:
+def check_shape(array: NDArray[Any]) -> None:
     if array.ndim not in (2, 3, 4):
         raise ValueError(f"expected shape (H, W), (H, W, C) or (N, H, W, C), not {array.shape}")
     if array.ndim > 2 and not 1 <= array.shape[-1] <= 4:
@@ -74,4 +114,3 @@ def check_array(array: NDArray[Any]) -> None:
             f"expected 1 to 4 channels in the last axis of {array.shape}; if it is "
             "channels-first, pass numpy.moveaxis(image, -3, -1)"
         )
-    check_scale(array)

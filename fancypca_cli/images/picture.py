@@ -1,6 +1,7 @@
 """A decoded picture, and a finished copy of one."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from PIL import Image
 
 from ..pca.draws import Triple
 from ..pca.shift import Pixels, add_shift, with_colour
+from ..pca.stats import full_scale
+from ..pca.white import White
 
 UNSUPPORTED_SAMPLES = "float, signed and 32-bit pixels are not supported"
 
@@ -29,6 +32,7 @@ class Frame(NamedTuple):
     no_data: int | None = None  # the value, or the index, of samples that are not there
     mask: Pixels | None = None  # true where the pixels are valid
     layout: object = None  # how its own format stored it, for that format's writer
+    white: int | None = None  # of 16-bit colours, once the file or the job has said
 
     @property
     def has_alpha(self) -> bool:
@@ -37,6 +41,18 @@ class Frame(NamedTuple):
     @property
     def is_grey(self) -> bool:
         return self.palette is None and self.pixels.shape[2] < 3
+
+    @property
+    def has_no_colour(self) -> bool:
+        return self.is_grey or (self.palette is not None and are_all_grey(self.palette))
+
+    @property
+    def lacks_a_white(self) -> bool:
+        return self.pixels.itemsize > 1 and self.white is None
+
+    @property
+    def full_scale(self) -> int:
+        return full_scale(self.pixels.dtype, self.white)
 
     @property
     def has_extras(self) -> bool:
@@ -48,13 +64,26 @@ class Frame(NamedTuple):
         is_whole = not (self.has_alpha or self.has_extras)
         return is_whole and self.palette is None and self.pixels.dtype == np.uint8
 
+    def peak(self) -> int:
+        """The highest sample of a colour, among the pixels that are data and can be seen."""
+        colours, counts = _colours(self.pixels), self.validity()
+        if self.has_alpha:
+            counts = (self.pixels[..., -1] > 0) & (True if counts is None else counts)
+        return int((colours if counts is None else colours[counts]).max(initial=0))
+
+    def with_white(self, white: White) -> Frame:
+        if not self.lacks_a_white:
+            return self
+        white.check(self.peak())
+        return self._replace(white=white.level)
+
     def shifted(self, shift: Triple) -> Frame:
         if self.palette is not None:
             palette = add_shift(self.palette, shift)
             if self.no_data is not None:
                 palette[0, self.no_data] = self.palette[0, self.no_data]
             return self._replace(palette=palette)
-        pixels = add_shift(self.pixels, shift)
+        pixels = add_shift(self.pixels, shift, self.full_scale)
         if self.no_data is not None:
             _keep_no_data_apart(pixels, self.pixels, self.no_data)
         return self._replace(pixels=pixels)
@@ -82,9 +111,22 @@ class Frame(NamedTuple):
     def in_8_bits(self) -> Frame:
         if self.pixels.dtype == np.uint8:
             return self
-        no_data = None if self.no_data is None else (self.no_data + 128) // 257
-        pixels = ((self.pixels + np.uint32(128)) // 257).astype(np.uint8)
+        levels = _levels_of_255(self.full_scale)
+        pixels = levels[self.pixels]
+        if self.has_alpha:
+            pixels[..., -1] = _levels_of_255(65535)[self.pixels[..., -1]]
+        no_data = None if self.no_data is None else int(levels[self.no_data])
         return self._replace(pixels=pixels, no_data=no_data)
+
+
+@cache
+def _levels_of_255(white: int) -> Pixels:
+    levels: Pixels = np.rint(np.arange(65536) * 255 / white).clip(0, 255).astype(np.uint8)
+    return levels
+
+
+def are_all_grey(colours: Pixels) -> bool:
+    return bool((colours[..., :3] == colours[..., :1]).all())
 
 
 def _colours(pixels: Pixels) -> Pixels:

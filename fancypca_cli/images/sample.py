@@ -1,12 +1,13 @@
 """Bring an image to the size at which its colours are counted."""
 
 import math
+from collections.abc import Iterable
 
 import numpy as np
 from PIL import Image
 
 from ..pca import enlarging
-from ..pca.moments import Moments
+from ..pca.moments import Moments, Totals
 from ..pca.shift import Pixels, with_colour
 from .formats import open_image
 from .formats.base import ImageFormat
@@ -14,29 +15,56 @@ from .opening import EncodedImage
 from .picture import Frame, to_image, to_pixels
 
 
-def moments_of_file(encoded: EncodedImage, size: int) -> Moments:
+def moments_of_file(encoded: EncodedImage, size: int, white: int | None = None) -> Moments:
     """Sum the visible pixels of the first frame, at size x size."""
     with encoded.decoding():
-        picture, shrunk = _first_picture(open_image(encoded), size)
-        return moments_of_picture(picture, size, shrunk)
+        file = open_image(encoded)
+        if file.has_pages and file.declared().bits > 8:  # a stack's first page may be its darkest
+            pages = file.frames()
+            first = moments_of_picture(next(pages), size, white)
+            return first + Moments(peak=_peak_of(pages) or 0)
+        picture, shrunk = _first_picture(file, size)
+        return moments_of_picture(picture, size, white, shrunk)
 
 
-def moments_of_picture(picture: Image.Image | Frame, size: int, shrunk: int = 1) -> Moments:
+def peak_of_file(encoded: EncodedImage) -> int | None:
+    """None for a picture that needs no white level."""
+    with encoded.decoding():
+        file = open_image(encoded)
+        return _peak_of(file.stored_frames()) if file.declared().bits > 8 else None
+
+
+def _peak_of(frames: Iterable[Frame]) -> int | None:
+    return max((frame.peak() for frame in frames if frame.lacks_a_white), default=None)
+
+
+def moments_of_picture(
+    picture: Image.Image | Frame, size: int, white: int | None = None, shrunk: int = 1
+) -> Moments:
     """A PIL image is grey or RGB, and may have been `shrunk` by its decoder."""
     if isinstance(picture, Frame) and picture.is_plain:
         picture = to_image(picture.pixels)
     if isinstance(picture, Frame):
-        pixels = with_colour(_resize_pixels(_hiding_no_data(picture), size))
-        rows = pixels.reshape(-1, pixels.shape[2])
-        if pixels.shape[2] == 4:
-            rows = rows[rows[:, 3] > 0, :3]
-        return Moments.of(rows.T)
+        pixels = _hiding_no_data(picture)
+        if not picture.lacks_a_white:
+            return Moments(_visible_totals(pixels, size))
+        if white:  # a few hot pixels would outweigh the whole picture
+            pixels = np.minimum(pixels, white)
+        return Moments(raw=_visible_totals(pixels, size), peak=picture.peak())
     if max(picture.size) * shrunk <= min(size, enlarging.LARGEST_SIDE):
-        return enlarging.moments(with_colour(to_pixels(picture))[..., :3], size)
+        return Moments(enlarging.totals(with_colour(to_pixels(picture))[..., :3], size))
     resized = _resize(picture, size, shrunk)
     bands = "LLL" if resized.mode == "L" else "RGB"
     planes = b"".join([resized.tobytes("raw", band) for band in bands])
     return Moments.of(np.frombuffer(planes, np.uint8).reshape(3, -1))
+
+
+def _visible_totals(pixels: Pixels, size: int) -> Totals:
+    pixels = with_colour(_resize_pixels(pixels, size))
+    rows = pixels.reshape(-1, pixels.shape[2])
+    if pixels.shape[2] == 4:
+        rows = rows[rows[:, 3] > 0, :3]
+    return Totals.of(rows.T)
 
 
 def rough_pixels(file: ImageFormat, size: int) -> Frame:

@@ -8,18 +8,18 @@ from .picture import Frame, to_image
 from .sample import rough_pixels
 
 
-def upright(encoded: EncodedImage, side: int) -> Image.Image:
+def upright(encoded: EncodedImage, side: int, white: int | None = None) -> Image.Image:
     """The first frame as `reduced` gives it, turned as a viewer would show it."""
     with encoded.decoding():
         file = open_image(encoded)
-        image = reduced(rough_pixels(file, side), side)
+        image = reduced(rough_pixels(file, side), side, white)
         if exif := file.metadata().exif:
             image.info["exif"] = exif
             image = ImageOps.exif_transpose(image)
         return image
 
 
-def reduced(frame: Frame, side: int) -> Image.Image:
-    """RGBA, with a shorter side of at most twice `side`."""
-    image = to_image(frame.in_8_bits().pixels)
+def reduced(frame: Frame, side: int, white: int | None = None) -> Image.Image:
+    """RGBA, with a shorter side of at most twice `side`. `white` is that of 16-bit pixels."""
+    image = to_image(frame._replace(white=frame.white or white).in_8_bits().pixels)
     return image.reduce(min(image.size) // (2 * side) + 1).convert("RGBA")

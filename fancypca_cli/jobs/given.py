@@ -11,10 +11,11 @@ from PIL import Image
 from ..dataset.tree.source import Source
 from ..errors import FancyPCAError
 from ..files import StrPath
-from ..images.in_memory import check_array, frame_of_array, pixels_of_image
+from ..images.in_memory import check_shape, frame_of_array, pixels_of_image
 from ..images.opening import EncodedImage
 from ..images.picture import Frame
 from ..options import Options
+from ..pca.stats import check_scale
 
 Encoded = StrPath | bytes
 Decoded = Image.Image | NDArray[Any]
@@ -38,7 +39,8 @@ def checked_image(image: Any) -> Encoded | Decoded:
     if image is None:  # an empty cell fails as an empty file does
         return b""
     if isinstance(image, np.ndarray):
-        check_array(image)
+        check_shape(image)
+        check_scale(image)
         return image
     if isinstance(image, bytearray | memoryview):
         return bytes(image)

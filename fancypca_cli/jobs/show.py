@@ -35,6 +35,8 @@ def as_table(given: StatsSource, bgr: bool, method: str) -> str:
     if fitted := stats.fitted:
         size = f"{fitted.size}x{fitted.size}" if fitted.size else "their own size"
         lines += [f"{fitted.images:,} image(s) at {size}, {fitted.failed:,} failed", ""]
+    if stats.white:
+        lines += [f"white level of 16-bit photos: {stats.white}", ""]
     lines.append(f"{'0-1 scale':<27}" + "".join(f"{channel:>9}" for channel in channels))
     if stats.mean is not None:
         lines.append(f"{'mean':<27}{cells(stats.mean[order])}")
@@ -54,6 +56,8 @@ def as_numpy(given: StatsSource, bgr: bool, method: str) -> str:
     """BGR reverses the rows of the eigenvectors. Their columns and the eigenvalues stay."""
     stats, channels, order = _load(given, bgr)
     lines = ["import numpy as np", "", f"# For {channels} pixels on the 0-1 scale."]
+    if stats.white:
+        lines.append(f"white = {stats.white}  # divide 16-bit pixels by this")
     if stats.mean is not None:
         lines.append(f"mean = np.array({stats.mean[order].tolist()})")
     lines += [

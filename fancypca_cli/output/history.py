@@ -8,12 +8,13 @@ from typing import BinaryIO, NamedTuple
 
 from ..errors import BadFile, FancyPCAError
 from ..own_files import MANIFEST, names_in
+from ..pca.white import FULL_SCALE
 from ..system import open_own
 from . import rows
 from .rows import Block, Line, Row, Settings
 
 # Other settings choose which files there are. These change what is in them.
-COLOUR_SETTINGS = ("stats", "method", "alpha_scale", "seed", "format", "quality")
+COLOUR_SETTINGS = ("stats", "method", "alpha_scale", "seed", "format", "quality", "white")
 _OPEN_FILES = 64
 _LONGEST_LINE = 1 << 26
 
@@ -35,8 +36,12 @@ class Log(NamedTuple):
     ended: bool
 
 
+def setting(settings: Settings, key: str) -> object:
+    return settings.get(key, FULL_SCALE if key == "white" else None)
+
+
 def differences(recorded: Settings, wanted: Settings) -> list[str]:
-    return [key for key in COLOUR_SETTINGS if recorded.get(key) != wanted[key]]
+    return [key for key in COLOUR_SETTINGS if setting(recorded, key) != setting(wanted, key)]
 
 
 class History:

@@ -18,7 +18,7 @@ from ..own_files import JOURNAL, JOURNAL_STEM, LOCK_STEM, MANIFEST
 from ..system import open_own
 from . import locks, receipts, rows
 from .folder import Entry, OutputFolder
-from .history import History, Log, Span, differences
+from .history import History, Log, Span, differences, setting
 from .rows import Row, Settings
 
 
@@ -47,8 +47,8 @@ def _remove_if_empty(folder: str) -> None:
         os.rmdir(folder)
 
 
-def _as_given(setting: object) -> str:
-    return "none" if setting is None else str(setting)
+def _as_given(value: object) -> str:
+    return "none" if value is None else str(value)
 
 
 def _journal_name(share: Share | None) -> str:
@@ -121,7 +121,7 @@ class Journal(ABC):
     def _describe(self, key: str, log: Log) -> str:
         if key == "stats":
             return "other statistics"
-        was, now = _as_given(log.settings.get(key)), _as_given(self._settings.get(key))
+        was, now = _as_given(setting(log.settings, key)), _as_given(setting(self._settings, key))
         return f"--{key.replace('_', '-')} {was}, not {now}"
 
     def begin(self) -> BinaryIO:

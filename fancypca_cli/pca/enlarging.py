@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .moments import PAIRS, Moments
+from .moments import PAIRS, Totals
 
 LARGEST_SIDE = 96  # beyond this, the matrices cost more than the large picture
 
 
-def moments(pixels: NDArray[Any], size: int) -> Moments:
+def totals(pixels: NDArray[Any], size: int) -> Totals:
     """Sum (height, width, 3) pixels of uint8, as if enlarged to size x size."""
     planes = pixels.transpose(2, 0, 1).astype(np.float64, order="C")
     down, across = _overlaps(planes.shape[1], size), _overlaps(planes.shape[2], size)
@@ -27,7 +27,7 @@ def moments(pixels: NDArray[Any], size: int) -> Moments:
     right = (planes @ across).astype(np.int64).reshape(3, -1)
     products = np.einsum("ip,jp->ij", left, right).tolist()
     channels = (down.sum(axis=0) @ planes @ across.sum(axis=0)).tolist()
-    return Moments(
+    return Totals(
         size * size,
         tuple(_rescaled(int(total) * 257, size) for total in channels),
         tuple(_rescaled(products[i][j] * 257**2, size) for i, j in PAIRS),

@@ -37,7 +37,20 @@ def merge(named: Sequence[tuple[str, Stats]]) -> Stats:
         if len(parts) > 2 and not part.shard and part.moments + part.moments == moments:
             raise FancyPCAError(f"{name} is already the merge of the others; leave it out")
     images, failed = sum(part.images for part in parts), sum(part.failed for part in parts)
-    return Stats.of(moments, Fitted(moments, images, failed, first.size))
+    return Stats.of(moments, Fitted(moments, images, failed, first.size), _given_white(named))
+
+
+def _given_white(named: Sequence[tuple[str, Stats]]) -> int | None:
+    """The largest level, unless it was only inferred. Then the joined sums give it again."""
+    largest = max(stats.white or 0 for _, stats in named)
+    for name, stats in named:
+        if stats.white and stats.fitted and stats.white < min(largest, stats.fitted.moments.peak):
+            raise FancyPCAError(
+                f"{name} counted its higher values as {stats.white}, and another fit has a white "
+                f"level of {largest}; fit both with one --white"
+            )
+    is_given = any(stats.white == largest and not stats.white_is_inferred for _, stats in named)
+    return largest if is_given else None
 
 
 def _check_shards(parts: dict[Fitted, str]) -> None:

@@ -64,9 +64,9 @@ class Basis:
         return 255 * alpha_scale * self._strength
 
 
-def nearest_step(shift: Triple, dtype: np.dtype[Any]) -> Triple:
-    """The shift, in 8-bit levels, that integer pixels of this type can take."""
-    steps = full_scale(dtype) // 255
+def nearest_step(shift: Triple, white: int = 255) -> Triple:
+    """The shift, in 8-bit levels, that integer pixels from 0 to `white` can take."""
+    steps = white / 255
     red, green, blue = [round(level * steps) / steps for level in shift]
     return red, green, blue
 
@@ -77,38 +77,47 @@ def brightness(shift: Sequence[float] | Pixels) -> float:
     return 0.299 * red + 0.587 * green + 0.114 * blue
 
 
+def in_grey(shift: Triple) -> Triple:
+    """What a grey picture takes of a shift."""
+    return (brightness(shift),) * 3
+
+
 def with_colour(pixels: Pixels) -> Pixels:
     """Give grey pixels three channels."""
     channels = pixels.shape[-1]
     return pixels if channels > 2 else np.repeat(pixels, [3, 1][:channels], axis=-1)
 
 
-def add_shift(pixels: Pixels, shift: Sequence[float]) -> Pixels:
+def add_shift(pixels: Pixels, shift: Sequence[float], white: int | None = None) -> Pixels:
     """Return `clip(pixels + shift)` as a new array, with alpha as it was.
 
     `shift` is in 8-bit levels, and integer pixels take its nearest step. `pixels` may be a batch.
+    `white` is by default that of their type. Integers above it stay as they are.
     """
     *leading, width, channels = pixels.shape
-    white = full_scale(pixels.dtype)
+    white = white or full_scale(pixels.dtype)
     steps = channel_steps(shift, channels, white)
 
     # NumPy broadcasts slowly over a last axis of 3, so operands are laid out as whole rows.
     rows = pixels.reshape(math.prod(leading), width * channels)
     if pixels.dtype.kind == "f":
         result: Pixels = rows + np.array([steps], pixels.dtype).repeat(width, axis=0).ravel()
-        result = result.clip(0, 1, out=result).reshape(pixels.shape)
+        result = result.clip(0, white, out=result).reshape(pixels.shape)
         if channels in (2, 4):
             result[..., -1] = pixels[..., -1]
         return result
 
-    low, high, addend = _saturating_rows(tuple(map(round, steps)), width, pixels.dtype)
+    low, high, addend = _saturating_rows(tuple(map(round, steps)), width, rows.dtype, white)
     result = np.empty(rows.shape, rows.dtype)
+    may_be_above = white < full_scale(rows.dtype)
     band_height = _BAND_BYTES // (low.nbytes + 1) + 1
     for top in range(0, len(rows), band_height):
-        band = result[top : top + band_height]
-        np.maximum(rows[top : top + band_height], low, out=band)
+        source, band = rows[top : top + band_height], result[top : top + band_height]
+        np.maximum(source, low, out=band)
         np.minimum(band, high, out=band)
         band += addend
+        if may_be_above and source.max(initial=0) > white:
+            np.copyto(band, source, where=source > white)
     return result.reshape(pixels.shape)
 
 
@@ -126,10 +135,12 @@ def saturation(steps: Sequence[float], white: int) -> list[list[int]]:
     whole = [min(max(round(step), -white), white) for step in steps]
     low = [max(-step, 0) for step in whole]
     high = [min(white - step, white) for step in whole]
-    return [low, high, [step & white for step in whole]]
+    return [low, high, whole]
 
 
 @lru_cache(maxsize=256)  # small shifts repeat, and for a tiny image this is half of the work
-def _saturating_rows(steps: tuple[int, ...], width: int, dtype: np.dtype[Any]) -> list[Pixels]:
-    operands = np.array(saturation(steps, full_scale(dtype)), dtype)
+def _saturating_rows(
+    steps: tuple[int, ...], width: int, dtype: np.dtype[Any], white: int
+) -> list[Pixels]:
+    operands = np.array(saturation(steps, white)).astype(dtype)
     return list(operands.repeat(width, axis=0).reshape(3, -1))

@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from ..errors import BadFile, FancyPCAError
 from ..files import StrPath, save
+from ..options import check_white
 from . import statsfile
 from .moments import Moments
 from .statsfile import Fitted, Floats
+from .white import FULL_SCALE, White, level_that_holds
 
-_OVERSHOOT = 0.25
+OVERSHOOT = 0.25  # a bicubic resize goes a little past white and black
 _BITS_OF_ONE = {np.dtype(f"f{n}"): np.ones(1, f"f{n}").view(f"u{n}")[0] for n in (4, 8)}
 _largest = np.maximum.reduce
 
@@ -32,25 +34,34 @@ class Stats:
 
     Column i of `eigenvectors` belongs to `eigenvalues[i]`. Hand-written statistics may lack
     `mean`, and only fitted ones have `fitted`, which holds the counts and the exact sums.
+    `white` is the value that counts as 1 in 16-bit pixels; without it, that is 65535.
     """
 
     eigenvalues: Floats
     eigenvectors: Floats
     mean: Floats | None = None
     fitted: Fitted | None = None
+    white: int | None = None
+    white_is_inferred: bool = False
 
     def __post_init__(self) -> None:
         values, vectors = np.array(self.eigenvalues, float), np.array(self.eigenvectors, float)
         mean = None if self.mean is None else np.array(self.mean, float)
         _check(values, vectors, mean)
+        object.__setattr__(self, "white", check_white(self.white))
         descending = np.argsort(-values, kind="stable")
         object.__setattr__(self, "eigenvalues", values[descending].clip(0))
         object.__setattr__(self, "eigenvectors", vectors[:, descending])
         object.__setattr__(self, "mean", mean)
 
     @classmethod
-    def of(cls, moments: Moments, fitted: Fitted | None = None) -> Stats:
-        return cls(*principal_axes(moments.covariance()), moments.mean(), fitted)
+    def of(cls, moments: Moments, fitted: Fitted | None = None, white: int | None = None) -> Stats:
+        """Without a `white`, 16-bit photos get the level that holds them."""
+        level = white or level_that_holds(moments.peak)
+        axes, mean = principal_axes(moments.covariance(level)), moments.mean(level)
+        if not moments.raw.pixels:
+            return cls(*axes, mean, fitted)
+        return cls(*axes, mean, fitted, level, white_is_inferred=not white)
 
     @classmethod
     def imagenet(cls) -> Stats:
@@ -79,19 +90,25 @@ class Stats:
     def to_json(self) -> str:
         names = ("eigenvalues", "eigenvectors", "mean", "std", "covariance")
         arrays = {name: getattr(self, name) for name in names}
-        return statsfile.render(arrays, self.fitted)
+        return statsfile.render(arrays, self.fitted, self.white, self.white_is_inferred)
 
-    def axes(self) -> dict[str, list[Any]]:
-        """All that a shift depends on, as plain lists. `Stats(**axes)` takes them back."""
+    def axes(self) -> dict[str, Any]:
+        """All that a draw depends on, as plain lists. `Stats(**axes)` takes them back."""
         return {
             "eigenvalues": self.eigenvalues.tolist(),
             "eigenvectors": self.eigenvectors.tolist(),
         }
 
+    def white_level(self, given: int | None = None) -> White:
+        """For 16-bit pixels. One that is `given` comes first."""
+        if given or not self.white:
+            return White(given or FULL_SCALE)
+        return White(self.white, "inferred" if self.white_is_inferred else "given")
+
     @property
     def covariance(self) -> Floats:
         if self.fitted:
-            return self.fitted.moments.covariance()
+            return self.fitted.moments.covariance(self.white or FULL_SCALE)
         covariance: Floats = self.eigenvectors * self.eigenvalues @ self.eigenvectors.T
         return covariance
 
@@ -121,7 +138,8 @@ class Stats:
         if self.mean is None:
             raise ValueError("these statistics have no mean to centre the pixels on")
         check_scale(array)
-        projected: Floats = (array / full_scale(array.dtype) - self.mean) @ self.eigenvectors
+        white = full_scale(array.dtype, self.white)
+        projected: Floats = (array / white - self.mean) @ self.eigenvectors
         return projected
 
 
@@ -142,29 +160,28 @@ def _check(values: Floats, vectors: Floats, mean: Floats | None) -> None:
         raise FancyPCAError("the eigenvectors are not orthonormal to two places; look for a typo")
 
 
-def check_scale(pixels: NDArray[Any]) -> None:
+def check_scale(pixels: NDArray[Any], white: int = 1) -> None:
     if pixels.dtype.kind == "f" and pixels.size:
         # Read as unsigned integers, negative floats lie above 1 too, so one pass usually does.
-        if (one := _BITS_OF_ONE.get(pixels.dtype)) and _largest(
-            pixels.view(one.dtype), None
-        ) <= one:
-            return
-        check_float_range(pixels.min(), pixels.max())
+        one = _BITS_OF_ONE.get(pixels.dtype) if white == 1 else None
+        if not (one and _largest(pixels.view(one.dtype), None) <= one):
+            check_float_range(pixels.min(), pixels.max(), white)
 
 
-def check_float_range(low: float, high: float) -> None:
-    """A bicubic resize overshoots 0-1 a little; normalised or 0-255 floats are far beyond it."""
-    if not (low >= -_OVERSHOOT and high <= 1 + _OVERSHOOT):
+def check_float_range(low: float, high: float, white: int) -> None:
+    """Normalised floats, and those on another scale, are far outside."""
+    if not (low >= -OVERSHOOT * white and high <= (1 + OVERSHOOT) * white):
         raise ValueError(
-            f"float pixels must be on 0-1, and these run from {low:g} to {high:g}; "
-            "divide by 255, and leave any normalisation until afterwards"
+            f"float pixels must be on 0-{white}, and these run from {low:g} to {high:g}; "
+            "divide by 255 or give a transform white=255, and leave any normalisation until "
+            "afterwards"
         )
 
 
-def full_scale(dtype: np.dtype[np.generic]) -> int:
-    """The value of white."""
+def full_scale(dtype: np.dtype[np.generic], level: int | None = None) -> int:
+    """The value of white. A `level` holds only for 16-bit pixels."""
     if dtype.kind == "f":
         return 1
     if dtype.kind == "u" and dtype.itemsize <= 2:
-        return (1 << 8 * dtype.itemsize) - 1
+        return 255 if dtype.itemsize == 1 else level or FULL_SCALE
     raise ValueError(f"expected uint8, uint16 or float pixels, not {dtype}")

@@ -1,7 +1,7 @@
 """The stats file: what it holds, and what is wrong with a bad one."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from numpy.typing import NDArray
 from .. import files
 from ..errors import BadFile
 from ..options import Share
-from .moments import Moments
+from .moments import Moments, Totals
+from .white import FULL_SCALE
 
 FORMAT = "fancypca-stats"
-VERSION = 1
+VERSION = 2  # only for a white level, which a release that reads version 1 would miss
 SIZE_LIMIT = files.MEGABYTE
 NESTING_LIMIT = 16
 
@@ -32,8 +33,12 @@ class Fitted:
     selection: str | None = None
 
 
-def render(arrays: dict[str, Floats | None], fitted: Fitted | None) -> str:
-    document: dict[str, object] = {"format": FORMAT, "version": VERSION}
+def render(
+    arrays: dict[str, Floats | None], fitted: Fitted | None, white: int | None, is_inferred: bool
+) -> str:
+    document: dict[str, object] = {"format": FORMAT, "version": 1}
+    if white:
+        document |= {"version": VERSION, "white": white, "white_is_inferred": is_inferred}
     document |= {name: array.tolist() for name, array in arrays.items() if array is not None}
     if fitted:
         moments = fitted.moments
@@ -42,8 +47,10 @@ def render(arrays: dict[str, Floats | None], fitted: Fitted | None) -> str:
             "failed": fitted.failed,
             "pixels": moments.pixels,
             "size": fitted.size,
-            "sums": {"channels": moments.channels, "products": moments.products},
+            "sums": {"channels": moments.scaled.channels, "products": moments.scaled.products},
         }
+        if moments.raw.pixels:
+            document["sums_16_bit"] = asdict(moments.raw) | {"peak": moments.peak}
         if fitted.shard:
             document |= {"shard": fitted.shard, "selection": fitted.selection}
     lines = (f'  "{key}": {json.dumps(value)}' for key, value in document.items())
@@ -69,20 +76,23 @@ def _is_stats_file(path: files.StrPath) -> bool:
         return False
 
 
-def parse(data: bytes) -> tuple[Floats, Floats, Floats | None, Fitted | None]:
-    """Return eigenvalues, eigenvectors, mean and what was fitted."""
+def parse(data: bytes) -> tuple[Floats, Floats, Floats | None, Fitted | None, int | None, bool]:
+    """Return the fields of `Stats`."""
     document = _document(data)
     if document.get("format", FORMAT) != FORMAT:
         raise BadFile(f"not a stats file: its format is {document['format']!r}")
-    if (version := document.get("version", VERSION)) != VERSION:
+    if (version := document.get("version", VERSION)) not in (1, VERSION):
         fix = "get a newer fancypca" if type(version) is int else "it must be a whole number"
-        raise BadFile(f"has version {version!r}, and this release reads {VERSION}; {fix}")
+        raise BadFile(f"has version {version!r}, and this release reads up to {VERSION}; {fix}")
 
     values = _numbers(document, "eigenvalues", (3,))
     vectors = _numbers(document, "eigenvectors", (3, 3))
     mean = _numbers(document, "mean", (3,)) if document.get("mean") else None
     fitted = _fitted(document) if "sums" in document else None
-    return values, vectors, mean, fitted
+    white = document.get("white")
+    if type(white) is not int and (white is not None or (fitted and fitted.moments.raw.pixels)):
+        raise BadFile('"white" must be a whole number')
+    return values, vectors, mean, fitted, white, document.get("white_is_inferred") is True
 
 
 def _document(data: bytes) -> dict[str, Any]:
@@ -112,16 +122,27 @@ def _numbers(document: dict[str, Any], key: str, shape: tuple[int, ...]) -> Floa
 def _fitted(document: dict[str, Any]) -> Fitted:
     damaged = BadFile('its counts or "sums" are damaged; fit again, or remove "sums"')
     try:
-        channels, products = document["sums"]["channels"], document["sums"]["products"]
         pixels, *counts = (document[key] for key in ("pixels", "images", "failed", "size"))
+        raw, peak = Totals(), 0
+        if deep := document.get("sums_16_bit"):
+            raw, peak = _totals(deep["pixels"], deep), deep["peak"]
+        scaled = _totals(pixels - raw.pixels, document["sums"])
         shard = Share(*document["shard"]) if "shard" in document else None
-        integers = [pixels, *counts, *channels, *products, *(shard or ())]
-    except KeyError, TypeError:
+    except KeyError, TypeError, ValueError:
         raise damaged from None
-    if (len(channels), len(products)) != (3, 6):
-        raise damaged
-    if not all(type(number) is int and 0 <= number < 2**128 for number in integers):
+    if not (_are_counts(pixels, peak, *counts, *(shard or ())) and peak <= FULL_SCALE):
         raise damaged
     images, failed, size = counts
-    moments = Moments(pixels, tuple(channels), tuple(products))
+    moments = Moments(scaled, raw, peak)
     return Fitted(moments, images, failed, size, shard, str(document.get("selection")))
+
+
+def _totals(pixels: int, sums: dict[str, Any]) -> Totals:
+    channels, products = tuple(sums["channels"]), tuple(sums["products"])
+    if (len(channels), len(products)) != (3, 6) or not _are_counts(pixels, *channels, *products):
+        raise ValueError
+    return Totals(pixels, channels, products)
+
+
+def _are_counts(*numbers: object) -> bool:
+    return all(type(number) is int and 0 <= number < 2**128 for number in numbers)

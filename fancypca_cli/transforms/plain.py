@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from ..images.in_memory import check_array, shift_array, shift_image
+from ..images.in_memory import Whites, check_shape, shift_array, shift_image
 from ..options import PAPER_SCALE, check_strength
 from ..pca.draws import ENTROPY_BYTES, Triple, digest, draw_alpha, draw_chance
 from ..pca.shift import NO_SHIFT, Basis
@@ -28,9 +28,12 @@ class FancyPCA:
         seed: matters only to calls with a `key`.
         p: the share of images that are shifted.
         bgr: arrays are in OpenCV's order. PIL images are always RGB.
+        white: the value of white in uint16 and float pixels. By default it is the statistics'
+            level for uint16, and 1 for floats.
     """
 
     __module__ = "fancypca_cli"  # pickles name it, and must outlive a move
+    _whites = Whites()  # for a pickle that has none
 
     def __init__(
         self,
@@ -41,9 +44,11 @@ class FancyPCA:
         *,
         p: float = 1.0,
         bgr: bool = False,
+        white: int | None = None,
     ) -> None:
         check_strength(method, alpha_scale, p)
-        self._basis = Basis(stats_of_a_set(stats), method)
+        resolved = stats_of_a_set(stats)
+        self._basis, self._whites = Basis(resolved, method), Whites.of(resolved, white)
         self._alpha_scale, self._method, self._seed = alpha_scale, method, operator.index(seed)
         self._p, self._bgr = p, bgr
 
@@ -58,7 +63,7 @@ class FancyPCA:
     ) -> Picture:
         """Draw a shift and apply it. Each image of a batch gets its own."""
         if isinstance(image, np.ndarray) and image.ndim == 4 and len(image):
-            check_array(image)
+            check_shape(image)
             keys = [None if key is None else (key, index) for index in range(len(image))]
             return np.stack([self(one, key=own) for one, own in zip(image, keys, strict=True)])
         return self.apply(image, self.draw(key=key))
@@ -76,15 +81,17 @@ class FancyPCA:
     def apply[Picture: (Image.Image, NDArray[Any])](self, image: Picture, shift: Triple) -> Picture:
         """Return `clip(image + shift)`, for a PIL image or a channels-last array.
 
-        Arrays are uint8, uint16, or floats on 0-1, with shape (H, W), (H, W, C) or (N, H, W, C).
+        Arrays are uint8, uint16, or floats, with shape (H, W), (H, W, C) or (N, H, W, C).
         Alpha is left alone. Grey becomes RGB, unless the statistics are grey too.
         """
         if len(shift) != 3:
             raise ValueError(f"expected a shift of red, green and blue, not {shift}")
         if isinstance(image, Image.Image):
-            return shift_image(image, shift, keep_grey=self._basis.grey)
+            return shift_image(image, shift, self._whites, keep_grey=self._basis.grey)
         if isinstance(image, np.ndarray):
-            return shift_array(image, shift, keep_grey=self._basis.grey, bgr=self._bgr)
+            return shift_array(
+                image, shift, self._whites, keep_grey=self._basis.grey, bgr=self._bgr
+            )
         raise TypeError(
             f"expected a PIL image or a NumPy array, not {type(image).__name__}; "
             "for tensors and labelled samples, use fancypca_cli.torch.FancyPCA"

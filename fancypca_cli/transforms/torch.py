@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from ..errors import needs_package
-from ..images.in_memory import shift_image
+from ..images.in_memory import Whites, shift_image
 from ..options import PAPER_SCALE, check_strength
 from ..pca.draws import Triple
 from ..pca.shift import NO_SHIFT, Basis, channel_steps, saturation
@@ -27,7 +27,7 @@ _PICTURES = (Image.Image, tv_tensors.Image, tv_tensors.Video)
 class FancyPCA(v2.Transform):
     """Add one random colour shift to every pixel of a sample's images, and clip.
 
-    Images are PIL images, or (..., C, H, W) tensors of uint8 or of floats on 0-1. They keep their
+    Images are PIL images, or (..., C, H, W) tensors of uint8, uint16 or floats. They keep their
     type, shape and device. A batch gets a draw per image, and a video one draw. All else passes
     through. Draws come from torch's generator.
 
@@ -36,9 +36,12 @@ class FancyPCA(v2.Transform):
         alpha_scale: the strength; 0.1 is the paper's.
         method: "pca", "pca-sqrt", "pca-broad" or "channel".
         p: the share of images that are shifted.
+        white: the value of white in uint16 and float pixels. By default it is the statistics'
+            level for uint16, and 1 for floats.
     """
 
     __module__ = "fancypca_cli.torch"  # saved pipelines name it, and must outlive a move
+    _whites = Whites()  # for a pickle that has none
 
     def __init__(
         self,
@@ -47,11 +50,13 @@ class FancyPCA(v2.Transform):
         method: str = "pca",
         *,
         p: float = 1.0,
+        white: int | None = None,
     ) -> None:
         check_strength(method, alpha_scale, p)
         super().__init__()
         self.alpha_scale, self.p, self._method = alpha_scale, p, method
-        self._basis = Basis(stats_of_a_set(stats), method)
+        resolved = stats_of_a_set(stats)
+        self._basis, self._whites = Basis(resolved, method), Whites.of(resolved, white)
         self._has_checked_scale = False
 
     # A compiled graph would hold one draw, and be compiled again for the next.
@@ -87,30 +92,36 @@ class FancyPCA(v2.Transform):
         if not _is_image(inpt):
             return inpt
         if isinstance(inpt, Image.Image):
-            return shift_image(inpt, params["shifts"][0], keep_grey=True)
+            return shift_image(inpt, params["shifts"][0], self._whites, keep_grey=True)
         batch, pixels = _batch_shape(inpt), inpt.as_subclass(torch.Tensor)
-        self._check_pixels(pixels)
-        result = _add_shifts(pixels, batch, params["shifts"][: math.prod(batch)])
+        shifts = params["shifts"][: math.prod(batch)]
+        result = _add_shifts(pixels, batch, shifts, self._checked_white(pixels))
         if isinstance(inpt, tv_tensors.TVTensor):
             return tv_tensors.wrap(result, like=inpt)
         return result
 
-    def _check_pixels(self, pixels: torch.Tensor) -> None:
+    def _checked_white(self, pixels: torch.Tensor) -> int:
         if pixels.ndim < 3 or not 1 <= pixels.shape[-3] <= 4:
             raise ValueError(
                 f"expected shape (..., C, H, W) with 1 to 4 channels, not {tuple(pixels.shape)}"
             )
         if pixels.dtype == torch.uint8:
-            return
-        if not pixels.is_floating_point():
+            return 255
+        whites, is_float = self._whites, pixels.is_floating_point()
+        if not (is_float or pixels.dtype == torch.uint16):
             raise ValueError(
-                f"expected uint8 or float pixels, not {pixels.dtype}; "
+                f"expected uint8, uint16 or float pixels, not {pixels.dtype}; "
                 "put v2.ToDtype(torch.float32, scale=True) first"
             )
         # Reading the range makes a GPU wait. Once is enough to catch a pipeline in the wrong order.
         if pixels.numel() and not pixels.is_meta and (pixels.is_cpu or not self._has_checked_scale):
-            check_float_range(pixels.amin().item(), pixels.amax().item())
+            if is_float:
+                check_float_range(pixels.amin().item(), pixels.amax().item(), whites.floats)
+            elif whites.needs_the_peak:
+                colours = pixels[..., : 3 if _has_colour(pixels) else 1, :, :]
+                whites.check_peak(colours.int().amax().item())
             self._has_checked_scale = True
+        return whites.floats if is_float else whites.deep.level
 
 
 def _is_image(item: object) -> bool:
@@ -134,15 +145,21 @@ def _batch_shape(image: Any) -> tuple[int, ...]:
     return tuple(image.shape[:-3])
 
 
-def _add_shifts(pixels: torch.Tensor, batch: tuple[int, ...], shifts: list[Triple]) -> torch.Tensor:
+def _add_shifts(
+    pixels: torch.Tensor, batch: tuple[int, ...], shifts: list[Triple], white: int
+) -> torch.Tensor:
     """`pca.shift.add_shift`, in operations that any device has."""
     channels = pixels.shape[-3]
+    steps = [channel_steps(shift, channels, white) for shift in shifts]
     if pixels.is_floating_point():
-        steps = np.array([channel_steps(shift, channels, white=1) for shift in shifts])
-        return (pixels + _operand(steps, pixels, batch)).clamp_(0, 1)
+        return (pixels + _operand(np.array(steps), pixels, batch)).clamp_(0, white)
+    if pixels.dtype == torch.uint16:  # which has no arithmetic
+        wide = pixels.int()
+        moved = (wide + _operand(np.rint(steps).clip(-white, white), wide, batch)).clamp_(0, white)
+        return torch.where(wide > white, wide, moved).to(torch.uint16)
 
-    bounds = [saturation(channel_steps(shift, channels, 255), 255) for shift in shifts]
-    table = np.array(bounds, np.uint8).reshape(len(shifts), 3, channels)
+    bounds = [saturation(each, white) for each in steps]
+    table = np.array(bounds).astype(np.uint8).reshape(len(shifts), 3, channels)
     low, high, addend = (_operand(table[:, column], pixels, batch) for column in range(3))
     result = torch.maximum(pixels, low)
     torch.minimum(result, high, out=result)

@@ -33,12 +33,14 @@ _REGISTRY = {
 
 # Raw files are TIFFs by content, and a decoder would take their thumbnail for the picture.
 _RAW = ".3fr .arw .cr2 .cr3 .crw .dng .erf .iiq .mrw .nef .nrw .orf .pef .raf .rw2 .sr2 .srw .x3f"
+_SLIDES = ".bif .mrxs .ndpi .scn .svs .svslide"  # likewise, with pictures of their labels
 # These cannot be read. They are listed so that they fail by name, and do not go unnoticed.
 _UNREADABLE = ".dcm .dds .exr .ico .j2k .jp2 .jxl .pcx .pfm .psd .qoi .tga"
-RAW_SUFFIXES = frozenset(_RAW.split())
+RAW_SUFFIXES = frozenset(f"{_RAW} {_SLIDES}".split())
 SUFFIXES = RAW_SUFFIXES.union(
     _UNREADABLE.split(), *(e.suffixes.split() for e in _REGISTRY.values())
 )
+DEEP_SUFFIXES = {s for name in ("png", "tiff", "ppm") for s in _REGISTRY[name].suffixes.split()}
 
 
 def format_named(name: str) -> type[ImageFormat]:
@@ -63,3 +65,12 @@ def open_image(encoded: EncodedImage) -> ImageFormat:
         raise BadFile("not an image: it holds HTML or XML")
     *most, last = (entry.title for entry in _REGISTRY.values())
     raise BadFile(f"not a {', '.join(most)} or {last} image")
+
+
+def check_is_whole(encoded: EncodedImage) -> None:
+    with encoded.decoding():
+        file = open_image(encoded)
+        for _ in file.stored_frames():
+            pass
+        if not encoded.data.endswith(file.ending):
+            raise BadFile("its end is missing")

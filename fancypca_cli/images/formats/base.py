@@ -11,6 +11,7 @@ from PIL import Image, ImageFile
 from ...errors import BadFile
 from ...pca.draws import Triple
 from ...pca.shift import Pixels
+from ...pca.white import White
 from ..decode import stored_pixels
 from ..metadata import Metadata
 from ..opening import EncodedImage
@@ -35,15 +36,15 @@ class Wanted(NamedTuple):
 
     format: str | None  # its name in the registry; None for the source's own
     quality: int | None
-    grey_shifts: bool
+    white: White = White()
 
 
 class ImageFormat(ABC):
     """An instance is one file, to be read. The class writes files of its kind."""
 
     plugin: ClassVar[type[ImageFile.ImageFile]]
+    ending: ClassVar[bytes] = b""  # of a whole file, where its decoder does not miss that
     holds_alpha: ClassVar[bool] = True
-    holds_grey: ClassVar[bool] = True
     holds_16_bits: ClassVar[bool] = False
     holds_frames: ClassVar[bool] = True
     has_pages: ClassVar[bool] = False  # frames that are pictures of their own, not an animation
@@ -84,6 +85,11 @@ class ImageFormat(ABC):
     @property
     def is_lossy(self) -> bool:
         return False
+
+    @property
+    def is_grey(self) -> bool:
+        """It stores levels of one channel, and neither colours nor indices."""
+        return self.declared().bands < 3 and getattr(self.image, "mode", "") not in ("P", "PA")
 
     @property
     def is_cmyk(self) -> bool:

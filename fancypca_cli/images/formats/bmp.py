@@ -16,6 +16,7 @@ from .base import Copier, Declared, ImageFormat, Wanted, Writer
 _FILE_HEADER, _OS2_HEADER, _CLASSIC_HEADER, _V5_HEADER = 14, 12, 40, 124
 _EMBEDDED_PROFILE, _SRGB = b"DEBM", b"BGRs"  # 'MBED' and 'sRGB', little-endian
 _RUN_LENGTH, _BIT_FIELDS = (1, 2), 3
+_GREY_RAMP = b"".join(bytes([level] * 3 + [0]) for level in range(256))
 _PILLOW = int(PIL.__version__.partition(".")[0])
 
 
@@ -43,6 +44,11 @@ class Format(ImageFormat):
         has_masks = self._header_size >= 56 and self.data[30] == _BIT_FIELDS
         return Declared(3 + (has_masks and any(self.data[66:70])), 8)
 
+    @property
+    def is_grey(self) -> bool:
+        """Its palette is an even ramp. If that were shifted, readers would give indices."""
+        return bool(self.image.mode == "L")
+
     def metadata(self) -> Metadata:
         profile = b""
         if self._header_size == _V5_HEADER and self.data[70:74] == _EMBEDDED_PROFILE:
@@ -53,7 +59,7 @@ class Format(ImageFormat):
     def shortcut(self, wanted: Wanted) -> Copier | None:
         assert self.image  # the header is valid
         data, bits = self.data, self._bits_a_pixel
-        if bits > 8:
+        if bits > 8 or self.is_grey:
             return None
         size, pixels_start = struct.unpack_from("<I4xI", data, 2)
         start, colours, entry_size = _FILE_HEADER + self._header_size, 1 << bits, 3
@@ -72,14 +78,14 @@ class Format(ImageFormat):
 
 
 def _encode(frame: Frame, metadata: Metadata) -> list[bytes]:
-    """Write RGB or RGBA."""
+    """Write grey, RGB or RGBA."""
     height, width, channels = frame.pixels.shape
     rows = np.zeros((height, (width * channels + 3) // 4 * 4), np.uint8)
     stored = rows[::-1, : width * channels].reshape(height, width, channels)
-    for channel, origin in enumerate([2, 1, 0, 3][:channels]):
+    for channel, origin in enumerate([0] if frame.is_grey else [2, 1, 0, 3][:channels]):
         stored[..., channel] = frame.pixels[..., origin]
 
-    profile = metadata.profile
+    profile, table = metadata.profile, _GREY_RAMP if frame.is_grey else b""
     size = _V5_HEADER if profile or frame.has_alpha else _CLASSIC_HEADER
     compression = _BIT_FIELDS if frame.has_alpha else 0
     per_metre = [round(dots / 0.0254) for dots in metadata.dpi or (0, 0)]
@@ -88,7 +94,7 @@ def _encode(frame: Frame, metadata: Metadata) -> list[bytes]:
     if size == _V5_HEADER:
         header += struct.pack("<4I", 0xFF0000, 0xFF00, 0xFF, 0xFF000000 * frame.has_alpha)
         space = _EMBEDDED_PROFILE if profile else _SRGB
-        header += struct.pack("<4s48xIII4x", space, 4, size + rows.size, len(profile))
-    start = _FILE_HEADER + size
+        header += struct.pack("<4s48xIII4x", space, 4, size + len(table) + rows.size, len(profile))
+    start = _FILE_HEADER + size + len(table)
     signature = struct.pack("<2sI4xI", b"BM", start + rows.size + len(profile), start)
-    return [signature, header, rows.tobytes(), profile]
+    return [signature, header, table, rows.tobytes(), profile]

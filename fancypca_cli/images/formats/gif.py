@@ -21,6 +21,8 @@ _ALLOWED_EXTENSIONS = (
 
 class Format(ImageFormat):
     plugin = GifImagePlugin.GifImageFile
+    ending = b"\0;"
+    is_grey = False
 
     def declared(self) -> Declared:
         return Declared(1, 8)

@@ -9,7 +9,14 @@ from ...errors import BadFile
 from ...pca.shift import Pixels
 from ..metadata import Metadata
 from ..picture import Frame
-from .base import HIGH_QUALITY, Declared, ImageFormat, Writer, save_with_pillow
+from .base import (
+    HIGH_QUALITY,
+    Declared,
+    ImageFormat,
+    Writer,
+    check_nothing_is_lost,
+    save_with_pillow,
+)
 from .boxes import with_colour_space
 
 try:
@@ -31,6 +38,11 @@ class Format(ImageFormat):
 
     def declared(self) -> Declared:
         return Declared(len(self.image.getbands()), self.image.info.get("bit_depth", 8))
+
+    def current_pixels(self) -> Pixels:
+        """Deep grey is decoded at its depth, but cannot be written so."""
+        check_nothing_is_lost(self.declared(), len(self.image.getbands()), 8)
+        return super().current_pixels()
 
     def metadata(self) -> Metadata:
         return Metadata.of_pillow(self.open_again().info)  # the main picture's, not the last one's

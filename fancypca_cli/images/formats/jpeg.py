@@ -5,7 +5,7 @@ from functools import cached_property
 
 from PIL import Image, JpegImagePlugin
 
-from ...pca.shift import Pixels
+from ...pca.shift import Pixels, in_grey
 from ..decode import stored_pixels
 from ..jpeg import segments, strict
 from ..jpeg.encoding import HALF_SIZE, Encoding
@@ -57,7 +57,8 @@ class Format(ImageFormat):
         return as_opaque_image(pixels), round(image.width / pixels.shape[1])
 
     def shortcut(self, wanted: Wanted) -> Copier | None:
-        return Routes(JpegOriginal(self, wanted)).copy
+        copy = Routes(JpegOriginal(self, wanted)).copy
+        return (lambda shift: copy(in_grey(shift))) if self.is_grey else copy
 
     @classmethod
     def shortcut_from(cls, frame: Frame, metadata: Metadata, quality: int | None) -> Copier | None:

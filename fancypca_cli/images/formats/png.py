@@ -43,6 +43,7 @@ class _Chunk(NamedTuple):
 
 class Format(ImageFormat):
     plugin = PngImagePlugin.PngImageFile
+    ending = b"IEND\xaeB`\x82"
     holds_16_bits = True
 
     @cached_property

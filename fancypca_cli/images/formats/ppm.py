@@ -1,5 +1,6 @@
 """PPM, PGM and PBM. Pillow does not read 16-bit colour."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +26,11 @@ class Format(ImageFormat):
     def declared(self) -> Declared:
         bands = 3 if self.data[:2] in (b"P3", b"P6") else 1
         return Declared(bands, 16 if self._white > 255 else 8)
+
+    def frames(self) -> Iterator[Frame]:
+        """A maximum under 65535 is the file's own word on its white, and is scaled to that."""
+        white = 65535 if self._white < 65535 else None
+        return (frame._replace(white=white) for frame in super().frames())
 
     def current_pixels(self) -> Pixels:
         image, white = self.image, self._white

@@ -5,13 +5,13 @@ from typing import Any
 
 from PIL import WebPImagePlugin
 
-from ..metadata import Metadata
+from ..metadata import EXIF_PREFIX, Metadata
+from ..picture import Frame
 from .base import HIGH_QUALITY, Declared, ImageFormat, Writer, save_with_pillow
 
 
 class Format(ImageFormat):
     plugin = WebPImagePlugin.WebPImageFile
-    holds_grey = False
 
     def open_again(self) -> Any:
         """The decoder takes its memory on opening, so the size is checked before that."""
@@ -52,4 +52,16 @@ class Format(ImageFormat):
         options: dict[str, Any] = {"lossless": True, "exact": True, "quality": 20, "method": 1}
         if quality or source.is_lossy:
             options = {"quality": quality or HIGH_QUALITY, "method": 2}
-        return lambda frames: [save_with_pillow(frames, "WEBP", metadata, **options)]
+        exif = metadata.exif.removeprefix(EXIF_PREFIX)
+        # Some loaders ignore EXIF that has JPEG's prefix, and must ignore the copy's too.
+        if isinstance(source, Format) and source.image.info.get("exif", b"")[:6] == EXIF_PREFIX:
+            exif = metadata.exif
+
+        def write(frames: list[Frame]) -> list[bytes]:
+            is_still = len(frames) == 1  # and then Pillow takes one prefix off
+            kept = metadata._replace(exif=EXIF_PREFIX + exif if exif and is_still else exif)
+            if frames[0].is_grey:  # WebP stores it in three channels
+                kept = kept._replace(profile=b"")
+            return [save_with_pillow(frames, "WEBP", kept, **options)]
+
+        return write

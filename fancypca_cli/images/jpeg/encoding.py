@@ -57,15 +57,12 @@ class Encoding(NamedTuple):
     def encode(self, pixels: Pixels) -> bytes:
         """With Pillow's opening. A fourth channel is ignored."""
         image, buffer = as_opaque_image(pixels), BytesIO()
-        subsampling = FULL_SIZE if image.mode == "L" else self.subsampling
         image.readonly = 0  # or else `save` copies it
-        image.save(buffer, "JPEG", qtables=self.tables, subsampling=subsampling)
+        image.save(buffer, "JPEG", qtables=self.tables, subsampling=self.subsampling)
         return buffer.getvalue()
 
 
 def _subsampling_of(source: Header) -> int:
-    if source.layers == 1:
-        return HALF_SIZE  # whatever colour it gets is nearly constant
     if not _is_ycbcr(source):
         return FULL_SIZE
     return max(JpegImagePlugin.get_sampling(source), FULL_SIZE)

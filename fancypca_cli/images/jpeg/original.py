@@ -5,7 +5,7 @@ from functools import cached_property
 
 import simplejpeg
 
-from ...pca.shift import Pixels, with_colour
+from ...pca.shift import Pixels
 from ..decode import stored_pixels
 from ..formats.base import ImageFormat, Wanted
 from . import segments, strict
@@ -26,8 +26,7 @@ class JpegOriginal:
             with suppress(Declined):
                 splicer = Splicer(source.data, segments.opening(self._jfif, self._metadata))
                 source.encoded.check_pixels(splicer.header.pixels)
-                if len(splicer.header.components) == 3 or wanted.grey_shifts:
-                    self.splicer = splicer
+                self.splicer = splicer
 
     def sample(self) -> Sample:
         if self.splicer:
@@ -51,16 +50,15 @@ class JpegOriginal:
     @cached_property
     def _encoding(self) -> Encoding:
         header, metadata = self._source.image, self._metadata
-        if header.layers == 4 or (header.layers == 1 and not self._wanted.grey_shifts):
-            metadata = metadata._replace(profile=b"")  # one for inks or grey does not describe RGB
+        if header.layers == 4:
+            metadata = metadata._replace(profile=b"")  # one for inks does not describe RGB
         return Encoding.like(header, self._wanted.quality, segments.opening(self._jfif, metadata))
 
     def _pixels_for(self, encoding: Encoding) -> Pixels:
         """An encoder averages repeated colour back to what it was, but would blur smoothed one."""
         smooth = encoding.subsampling == FULL_SIZE
         if smooth not in self._decoded:
-            pixels = self._decode(shrink=1, smooth=smooth)
-            self._decoded[smooth] = pixels if self._wanted.grey_shifts else with_colour(pixels)
+            self._decoded[smooth] = self._decode(shrink=1, smooth=smooth)
         return self._decoded[smooth]
 
     def _decode(self, shrink: int, smooth: bool) -> Pixels:

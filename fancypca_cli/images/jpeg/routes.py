@@ -63,7 +63,7 @@ class Routes:
                 return Copy(chunks, _to_rgb(taken), route)
         pixels, encoding = self._original.for_shifting()
         chunks = encoding.write(add_shift(pixels, shift))
-        return Copy(chunks, nearest_step(shift, pixels.dtype), "pixels")
+        return Copy(chunks, nearest_step(shift), "pixels")
 
     def _splicers(self) -> Iterator[tuple[str, Splicer]]:
         if self._original.splicer:

@@ -15,6 +15,7 @@ from ...output.rows import Settings
 from ...pca.draws import Triple, digest, draw_alpha
 from ...pca.shift import Basis
 from ...pca.stats import Stats
+from ...pca.white import FULL_SCALE, White
 from ...statistics import PER_IMAGE, stats_of_image
 from .plan import Job, Kind
 
@@ -38,15 +39,17 @@ class Content(NamedTuple):
 class Recipe(NamedTuple):
     basis: Basis | None  # None for each image's own
     options: AugmentOptions
+    white: White
 
     @classmethod
     def of(cls, stats: Stats | None, options: AugmentOptions) -> Recipe:
         basis = Basis(stats, options.method) if stats else None
-        return cls(basis, replace(options, files_from=None))  # that list can be long
+        white = stats.white_level(options.white) if stats else White(options.white or FULL_SCALE)
+        return cls(basis, replace(options, files_from=None), white)  # that list can be long
 
     def with_settings(self, settings: Settings) -> Recipe:
         """The recipe of an earlier run."""
-        chosen = {key: settings[key] for key in COLOUR_SETTINGS if key != "stats"}
+        chosen: Settings = {key: settings.get(key) for key in COLOUR_SETTINGS if key != "stats"}
         stats = None
         if settings["stats"] != PER_IMAGE:
             stats = Stats(**settings["stats"])
@@ -62,10 +65,10 @@ class Recipe(NamedTuple):
     def shifted(self, image: EncodedImage, key: str, numbers: Iterable[int]) -> Iterator[Shifted]:
         """Draw, shift and encode each of a photo's copies in turn."""
         options = self.options
-        basis = self.basis or Basis(stats_of_image(image), options.method)
+        basis = self.basis or Basis(stats_of_image(image, self.white.level), options.method)
         typical_shift = basis.typical_shift(options.alpha_scale)
         alphas = [self.alpha(key, number) for number in numbers]
-        wanted = Wanted(options.format, options.quality, basis.grey)
+        wanted = Wanted(options.format, options.quality, self.white)
         copies = make_copies(image, map(basis.shift, alphas), wanted)
         for alpha, copy in zip(alphas, copies, strict=True):
             yield Shifted(alpha, copy, typical_shift)
@@ -79,6 +82,8 @@ def settings_of(stats: Stats | None, options: AugmentOptions) -> Settings:
     settings["alpha_scale"] = float(options.alpha_scale)
     for name in "method", "seed", "format", "quality", "copies", "keep_originals", "balance":
         settings[name] = getattr(options, name)
+    if white := options.white or (stats and stats.white):
+        settings["white"] = white
     if options.val_fraction:
         settings["val_fraction"] = float(options.val_fraction)
     return settings

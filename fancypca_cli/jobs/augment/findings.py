@@ -48,6 +48,8 @@ def inspect(files: SourceFiles, may_adopt: bool) -> Findings:
 
     # One that is in the way may yet prove to be another source's stale file.
     found.to_write.update(job.outputs[name] for name in found.in_the_way)
+    if found.has_files and not found.lacks_only_rows:
+        _find_mixed_channels(files, statuses, found)
     if job.kind is Kind.UNSELECTED:
         _check_none_is_empty(files, statuses)
     _find_stale(files, present, found)
@@ -86,7 +88,8 @@ def _inspect_file(
     if plans_the_same and row.size == size:
         if row.left_out and not files.recipe.options.skip_bad:  # as a failed photo is tried again
             found.to_write.add(copy)
-    elif files.is_from_version_1(row, size):
+    elif files.is_from_version_1(name, size):
+        files.check_is_whole(name)
         found.to_write.add(copy)  # for its checksum
     elif files.is_ours(name):  # and out of date, or cut short
         found.to_write.add(copy)
@@ -102,6 +105,22 @@ def _inspect_file(
         found.to_write.add(copy)  # for its row alone
     else:
         found.in_the_way.append(name)
+
+
+def _find_mixed_channels(files: SourceFiles, statuses: dict[str, Status], found: Findings) -> None:
+    """New copies of a grey photo are grey, and must not lie beside older ones in colour."""
+    copies = files.job.shifted
+    staying = [
+        name
+        for name, copy in copies.items()
+        if copy not in found.to_write or files.is_from_version_1(name, statuses[name].size)
+    ]
+    for name in staying if len(staying) < len(copies) else ():
+        if files.turned_grey_to_colour(name) and files.is_ours(name):
+            found.to_write.add(copies[name])
+            found.needs_overwrite = (
+                f"{name} holds grey as RGB, and new copies stay grey, so it would be replaced"
+            )
 
 
 def _may_refresh(files: SourceFiles, row: Row) -> bool:

@@ -6,17 +6,18 @@ this run would write, the start of such a picture or shard, or none at all.
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from hashlib import sha256
 
+from ...dataset.layout.fields import Photo, photos_in
 from ...dataset.rewrite.labels import keeps_its_bytes
 from ...dataset.tree.paths import name_of, suffix_of
 from ...dataset.tree.source import Source
 from ...errors import BadFile, FancyPCAError
 from ...files import Chunks
-from ...images.formats import SUFFIXES
+from ...images.formats import SUFFIXES, check_is_whole, open_image
 from ...images.opening import EncodedImage
 from ...output import rows
 from ...output.folder import Entry, OutputFolder
@@ -86,9 +87,12 @@ class SourceFiles:
     def _has_another_role(self, row: Row) -> bool:
         return row.is_shifted != (self.job.kind is Kind.PHOTO and self.job.outputs[row.output] > 0)
 
-    def is_from_version_1(self, row: Row, size: int) -> bool:
+    def is_from_version_1(self, name: str, size: int) -> bool:
         """Is it a copy that lacks nothing but its checksum?"""
-        return row.is_shifted and not row.checksum and size > 0 and not self.difference(row)
+        row = self.known.get(name)
+        if row is None or row.checksum:
+            return False
+        return row.is_shifted and size > 0 and not self.difference(row)
 
     def is_unchanged(self, name: str, planned: Checksum) -> bool:
         """Are the planned bytes those that were written before? Then an edit of them can stay."""
@@ -139,7 +143,44 @@ class SourceFiles:
             for chunks in self._what_may_have_been_written(name):
                 if self.out.holds(name, chunks, or_their_start=self._may_be_cut):
                     return True
+        if row and row.is_shifted and found.size < (row.size or 0) and not self._can_remake(row):
+            self.check_is_whole(name)
         return False
+
+    def _can_remake(self, row: Row) -> bool:
+        """An earlier release may have written other bytes, so that their start is not known."""
+        with suppress(BadFile):
+            remade = self._what_may_have_been_written(row.output)
+            return any(Checksum.of(chunks) == row.checksum for chunks in remade)
+        return False
+
+    def check_is_whole(self, name: str) -> None:
+        try:
+            self._read_through(name)
+        except BadFile as error:
+            raise BadFile(
+                f"its copy {name} is cut short or damaged; delete that to have it made again"
+            ) from error
+
+    def _read_through(self, name: str) -> None:
+        check_is_whole(self._out_as_source.read_photo(name))
+
+    @property
+    def _out_as_source(self) -> Source:
+        return self.source._replace(root=self.out.path)
+
+    def turned_grey_to_colour(self, name: str) -> bool:
+        """Releases before 0.3.0 did that. WebP has no other way to store grey."""
+        if self.recipe.options.format == "webp":
+            return False
+        fields = self.job.fields and self.job.fields._replace(is_plain=True)  # --format renames
+        with suppress(BadFile):
+            return self._has_grey and not _any_grey(photos_in(self._out_as_source, name, fields))
+        return False
+
+    @cached_property
+    def _has_grey(self) -> bool:
+        return _any_grey(photos_in(self.source, self.job.source, self.job.fields, report_progress))
 
     def _is_ours_from_version_1(self, row: Row) -> bool:
         """It has no checksum, so it is taken as it stands unless an edit can be shown."""
@@ -179,6 +220,14 @@ class SourceFiles:
                     yield self.recipe.with_settings(settings)
 
 
+def _any_grey(photos: Iterable[Photo]) -> bool:
+    for _, image, _ in photos:
+        with suppress(BadFile), image.decoding():
+            if open_image(image).is_grey:
+                return True
+    return False
+
+
 class ShardFiles(SourceFiles):
     """A shard may be larger than memory, so all its bytes come as a stream."""
 
@@ -192,6 +241,10 @@ class ShardFiles(SourceFiles):
     @property
     def _may_be_cut(self) -> bool:
         return True
+
+    def _read_through(self, name: str) -> None:
+        with self._out_as_source.open_shard(name) as shard:
+            shard.check_is_whole()
 
     def _chunks_of(self, job: Job, recipe: Recipe) -> Chunks:
         for _, chunks in ShardPass(self.source, recipe, job).pieces():

@@ -15,8 +15,10 @@ from ...files import StrPath, refuse_url
 from ...options import AugmentOptions
 from ...output.journal import Journal, open_journal
 from ...output.locks import lock_path
+from ...pca.white import FULL_SCALE, White, level_that_holds, low_range
 from ...statistics import StatsSource, resolve_stats, weakness
 from ...workers import start_workers
+from ..ranges import highest_value
 from .contents import Recipe, settings_of
 from .dry_run import foresee
 from .plan import Plan
@@ -37,12 +39,12 @@ def run_augment(
     describe.check_has_photos(dataset, source)
     plan, out = Plan(dataset, options), output_folder(dataset, output)
 
-    recipe = Recipe.of(stats, options)
-    summary = AugmentSummary(stats_name, describe.overview(dataset), typical_shift=None)
+    recipe, settings = Recipe.of(stats, options), settings_of(stats, options)
+    summary = AugmentSummary(stats_name, describe.overview(dataset), None, settings.get("white"))
     if recipe.basis:
         summary.typical_shift = recipe.basis.typical_shift(options.alpha_scale)
     try:
-        with open_journal(out, settings_of(stats, options), options) as journal:
+        with open_journal(out, settings, options) as journal:
             tasks = Tasks(dataset.source, out, recipe, may_adopt=journal.may_lack_rows)
             found = _work(plan, journal, tasks, summary)
             summary.take_survey(found, plan, journal)
@@ -79,8 +81,28 @@ def _work(plan: Plan, journal: Journal, tasks: Tasks, summary: AugmentSummary) -
             start_workers(options, tasks.source.root, plan.to_shift, must_be_seen)
         )
         found = survey(plan, journal, tasks, workers)
+        if summary.white is None:
+            white = _guess_white(plan, found)
+            tasks = tasks._replace(recipe=tasks.recipe._replace(white=white))
         if options.dry_run:
             foresee(plan, journal, tasks, found, summary)
         else:
             Update(plan, journal, tasks, workers, found, summary).run()
     return found
+
+
+def _guess_white(plan: Plan, found: Survey) -> White:
+    """65535, unless the photos that are due, and the others too, use only a part of that."""
+    due = [
+        path
+        for path in plan.to_shift
+        if found.to_write.get(path) != () and path not in found.with_all_files
+    ]
+    peak = highest_value(plan.dataset, due)
+    if peak is None:  # should there be a 16-bit photo after all, it is judged on its own
+        return White(FULL_SCALE, "guessed")
+    if level_that_holds(peak) < FULL_SCALE and due != plan.dataset.to_shift:
+        peak = max(peak, highest_value(plan.dataset, plan.dataset.to_shift) or 0)
+    if level_that_holds(peak) < FULL_SCALE:
+        raise FancyPCAError(f"in a sample of the 16-bit photos, {low_range(peak)}")
+    return White(FULL_SCALE)

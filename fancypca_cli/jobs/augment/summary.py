@@ -20,6 +20,7 @@ class AugmentSummary:
     stats: str
     dataset: Overview
     typical_shift: float | None  # in 8-bit levels; None if no image's own was measured
+    white: int | None = None  # of 16-bit photos, if the statistics or the options have one
     photos: int = 0  # that have their copies, from this run or an earlier one
     copies: int = 0
     carried: int = 0

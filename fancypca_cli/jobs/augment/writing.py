@@ -95,11 +95,11 @@ def _write_one_pass(files: SourceFiles, job: Job, written: Written) -> None:
 
 def _rows_from_version_1(files: SourceFiles) -> list[Row]:
     """Such a copy stands as it is, and only gets its checksum."""
-    rows = []
-    for name, row in files.known.items():
-        if name in files.job.outputs and files.is_from_version_1(row, files.out.status(name).size):
-            rows.append(row.with_checksum(files.out.checksum(name)))
-    return rows
+    due = files.job.shifted if files.known else {}
+    names = [name for name in due if files.is_from_version_1(name, files.out.status(name).size)]
+    if len(names) < len(due):  # the others will be new
+        names = [name for name in names if not files.turned_grey_to_colour(name)]
+    return [files.known[name].with_checksum(files.out.checksum(name)) for name in names]
 
 
 def _in_groups(contents: Iterable[Content]) -> Iterator[list[Content]]:

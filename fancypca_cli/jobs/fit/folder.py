@@ -28,6 +28,7 @@ class FitSummary:
     pixels: int
     eigenvalues: list[float]
     typical_shift: float  # in 8-bit levels, at the paper's alpha scale
+    white: int | None  # of the 16-bit photos, if there are any
     dataset: Overview
     failures: list[Failure]
     warnings: list[str]
@@ -51,7 +52,7 @@ def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
     fitted = Fitted(sums.moments, sums.images, len(failures), options.size)
     if share:
         fitted = replace(fitted, shard=share, selection=_fingerprint(dataset, chosen, options))
-    stats = Stats.of(sums.moments, fitted)
+    stats = Stats.of(sums.moments, fitted, options.white)
     typical = shift_as_in_the_paper(stats)
     if not share:
         warnings += weakness(typical, PAPER_SCALE)
@@ -61,6 +62,7 @@ def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
         sums.moments.pixels,
         eigenvalues,
         typical,
+        stats.white,
         overview(dataset),
         failures,
         warnings,
@@ -74,7 +76,7 @@ def _add_up(dataset: Dataset, chosen: list[str], options: FitOptions) -> Sums:
         if dataset.is_sharded:
             results = sums_of_shards(dataset, paths, options, workers)
         else:
-            task = partial(_sums_of_photo, source, options.size)
+            task = partial(_sums_of_photo, source, options.size, options.white)
             results = workers.map(task, paths, stage="fitting", total=len(paths))
         for path, sums in results:
             if isinstance(sums, BadFile):
@@ -84,14 +86,16 @@ def _add_up(dataset: Dataset, chosen: list[str], options: FitOptions) -> Sums:
     return total
 
 
-def _sums_of_photo(source: Source, size: int, photo: str) -> Sums:
-    return Sums.of(photo, source.read_photo(photo), size)
+def _sums_of_photo(source: Source, size: int, white: int | None, photo: str) -> Sums:
+    return Sums.of(photo, source.read_photo(photo), size, white)
 
 
 def _fingerprint(dataset: Dataset, chosen: list[str], options: FitOptions) -> str:
     """What the shares of one fit have in common. Sizes tell apart folders with the same names."""
     paths = [f"{dataset.source.root}/{photo}" for photo in chosen[:100]]
     facts = [*chosen, *map(os.path.getsize, filter(os.path.exists, paths))]
+    if options.white:
+        facts.append(options.white)
     if dataset.is_sharded and options.sample:
         facts += [options.sample, options.seed]
     return digest(*facts).hex()[:16]

@@ -71,7 +71,8 @@ def fit_images(images: Any, options: FitOptions) -> tuple[Stats, list[Failure]]:
         if failures and not count:
             why = f"all failed, the first being {failures[0].path}: {failures[0].cause}"
         raise NoUsableImage(f"no usable image among those given: {why}", failures)
-    return Stats.of(moments, Fitted(moments, count, len(failures), options.size)), failures
+    fitted = Fitted(moments, count, len(failures), options.size)
+    return Stats.of(moments, fitted, options.white), failures
 
 
 def _each_image(images: Any) -> Iterator[Encoded | Decoded]:
@@ -104,7 +105,7 @@ def _contenders(items: Iterator[_Item], count: int, seed: int) -> Iterator[_Item
 
 def _results(items: Iterator[_Item], options: FitOptions, total: int | None) -> Iterator[_Result]:
     """Files are worth a worker's while. Pixels are counted at once: their owner may reuse them."""
-    task = partial(_result_of, Source(os.getcwd(), options.max_pixels), options.size)
+    task = partial(_result_of, Source(os.getcwd(), options.max_pixels), options.size, options.white)
     for are_decoded, run in groupby(items, key=lambda item: item.is_decoded):
         if are_decoded:
             with progress_bar(options.progress, "fitting", total) as advance:
@@ -127,9 +128,9 @@ def _from_workers(
                 yield result
 
 
-def _result_of(source: Source, size: int, item: _Item) -> _Result:
+def _result_of(source: Source, size: int, white: int | None, item: _Item) -> _Result:
     try:
-        return _Result(item.number, _moments_of(source, size, item.image))
+        return _Result(item.number, _moments_of(source, size, white, item.image))
     except BadFile as error:
         return _failed(item, error)
 
@@ -138,8 +139,8 @@ def _failed(item: _Item, error: BadFile) -> _Result:
     return _Result(item.number, Failure(item.name, str(error)))
 
 
-def _moments_of(source: Source, size: int, image: Encoded | Decoded) -> Moments:
+def _moments_of(source: Source, size: int, white: int | None, image: Encoded | Decoded) -> Moments:
     picture = picture_of(source, image)
     if isinstance(picture, EncodedImage):
-        return moments_of_file(picture, size)
-    return moments_of_picture(picture, size)
+        return moments_of_file(picture, size, white)
+    return moments_of_picture(picture, size, white)

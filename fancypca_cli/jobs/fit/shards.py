@@ -34,7 +34,7 @@ def sums_of_shards(
     if options.sample:
         sample, without_any = _choose(dataset, options.sample, options.seed, workers)
         shards = [shard for shard in shards if shard not in without_any]
-    task = partial(_sums_of_shard, dataset.source, options.size, sample)
+    task = partial(_sums_of_shard, dataset.source, options.size, options.white, sample)
     items = [_Item(shard, dataset.shards[shard]) for shard in shards]
     for item, sums in workers.map(task, items, stage="fitting", total=len(items)):
         yield item.shard, sums
@@ -59,7 +59,9 @@ def _lowest_ranks(source: Source, count: int, seed: int, item: _Item) -> list[in
     return heapq.nsmallest(count, (rank(photo.name, seed) for photo in photos))
 
 
-def _sums_of_shard(source: Source, size: int, sample: _Sample | None, item: _Item) -> Sums:
+def _sums_of_shard(
+    source: Source, size: int, white: int | None, sample: _Sample | None, item: _Item
+) -> Sums:
     sums = Sums()
     for name, image, fault in photos_in(source, item.shard, item.fields, report_progress):
         if sample and rank(name, sample.seed) > sample.last_rank:
@@ -67,7 +69,7 @@ def _sums_of_shard(source: Source, size: int, sample: _Sample | None, item: _Ite
         try:
             if fault:
                 raise BadFile(fault)
-            sums.add(Sums.of(name, image, size))
+            sums.add(Sums.of(name, image, size, white))
         except (BadFile, MemoryError) as error:
             sums.failures.append(Failure(name, cause_of(error)))
     return sums

@@ -16,8 +16,8 @@ class Sums:
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, name: str, image: EncodedImage, size: int) -> Sums:
-        sums = cls(moments_of_file(image, size), images=1)
+    def of(cls, name: str, image: EncodedImage, size: int, white: int | None) -> Sums:
+        sums = cls(moments_of_file(image, size, white), images=1)
         if image.suspicion:
             sums.warnings.append(may_be_damaged(name, image.suspicion))
         return sums

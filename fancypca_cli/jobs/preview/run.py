@@ -16,16 +16,18 @@ from ...dataset.overview import check_has_photos
 from ...dataset.tree.paths import suffix_of
 from ...errors import BadFile, Failure, FancyPCAError, NoUsableImage
 from ...files import MEGABYTE, StrPath, check_replaceable, save
-from ...images.formats import SUFFIXES
+from ...images.formats import SUFFIXES, open_image
 from ...images.opening import EncodedImage
 from ...images.picture import on_white, to_pixels
 from ...images.thumbnail import upright
 from ...options import LADDER, PAPER_SCALE, Options, Setting, check_strength
 from ...own_files import PREVIEW_TAG, is_preview
 from ...pca.moments import Moments
-from ...pca.shift import Basis, Pixels, add_shift, brightness
+from ...pca.shift import Basis, Pixels, add_shift, brightness, with_colour
 from ...pca.stats import Stats
+from ...pca.white import level_that_holds
 from ...statistics import StatsSource, resolve_stats, two_digits
+from ..ranges import highest_value
 from .sheet import TILE, Column, draw_sheet
 
 MOST_SETTINGS = 12
@@ -71,7 +73,8 @@ def run_preview(
     source: StrPath, given_stats: StatsSource, settings: Sequence[Setting], options: Options
 ) -> Image.Image:
     stats = resolve_stats(given_stats).stats
-    tiles = list(_tiles(source, options))
+    white = options.white or (stats.white if stats else None)
+    tiles = list(_tiles(source, options, white))
 
     colours = np.concatenate([_visible(tile)[::_PIXEL_STRIDE] for tile in tiles])
     of_the_sample = Stats.of(Moments.of(colours.T))
@@ -84,7 +87,8 @@ def run_preview(
     rows: list[list[Pixels]] = []
     for tile, own, draw in zip(tiles, stats_by_row, _TYPICAL_DRAWS, strict=False):
         shifts = [np.multiply(Basis(own, c.method).shift(draw), c.scale) for c in columns]
-        rows.append([on_white(tile), *(on_white(_both_ends(tile, shift)) for shift in shifts)])
+        pictures = [tile, *(_both_ends(tile, shift) for shift in shifts)]
+        rows.append([with_colour(on_white(each)) for each in pictures])
     return draw_sheet(columns, rows, shown, colours)
 
 
@@ -110,15 +114,17 @@ def _both_ends(tile: Pixels, shift: Pixels) -> Pixels:
     return np.hstack([add_shift(left, (-lighter).tolist()), add_shift(right, lighter.tolist())])
 
 
-def _tiles(source: StrPath, options: Options) -> Iterator[Pixels]:
+def _tiles(source: StrPath, options: Options, white: int | None) -> Iterator[Pixels]:
     """Indexes can take a minute to read, and held-out photos do no harm in a preview."""
     dataset = find_dataset(source, options, with_indexes=False)
     check_has_photos(dataset, source)
+    if white is None and (peak := highest_value(dataset, dataset.to_shift)) is not None:
+        white = level_that_holds(peak)
     failures: list[Failure] = []
     shown = spent = 0
     for name, encoded, _ in _some_photos(dataset, options.seed, failures):
         try:
-            yield _tile(encoded)
+            yield _tile(encoded, white)
             shown += 1
             spent += len(encoded.data)
         except BadFile as error:
@@ -148,15 +154,18 @@ def _some_photos(dataset: Dataset, seed: int, failures: list[Failure]) -> Iterat
     yield from rest
 
 
-def _tile(encoded: EncodedImage) -> Pixels:
-    """RGBA, upright and cropped to fit."""
-    image = upright(encoded, max(TILE))
+def _tile(encoded: EncodedImage, white: int | None) -> Pixels:
+    """Grey or RGB, with alpha, upright and cropped to fit."""
+    image = upright(encoded, max(TILE), white)
+    with encoded.decoding():
+        if open_image(encoded).is_grey:
+            image = image.convert("LA")
     tile = to_pixels(ImageOps.fit(image, TILE, Image.Resampling.BICUBIC, centering=(0.5, 0.25)))
-    if not tile[..., 3].any():
+    if not tile[..., -1].any():
         raise BadFile("its middle is fully transparent")
     return tile
 
 
 def _visible(tile: Pixels) -> Pixels:
-    colours: Pixels = tile[tile[..., 3] > 0, :3]
+    colours: Pixels = with_colour(tile)[tile[..., -1] > 0, :3]
     return colours

@@ -47,7 +47,6 @@ class Layout(NamedTuple):
     is_planar: bool
     has_plain_bands: bool  # several that are tagged as grey, and not as RGB
     profile: bytes
-    was_grey: bool
     resolution: dict[str, Any]
     has_no_data_tag: bool
     band_notes: list[tags.BandNote]
@@ -91,7 +90,6 @@ def read_page(source: ImageFormat, page: Any, mask: Any) -> Frame:
         is_planar=bands > 1 and page.planarconfig == PLANARCONFIG.SEPARATE,
         has_plain_bands=bands > 2 and page.photometric in _GREYS,
         profile=b"" if is_converted(page) else page.iccprofile or b"",
-        was_grey=palette is None and pixels.shape[2] < 3,
         resolution=tags.resolution_of(page),
         tags=tags.copied_tags(page),
         has_no_data_tag=tags.NO_DATA in page.tags,

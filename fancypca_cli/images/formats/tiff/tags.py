@@ -85,20 +85,13 @@ def band_notes(page: Any) -> list[BandNote]:
     return notes
 
 
-def gdal_text(notes: list[BandNote], became_colour: bool) -> str:
-    """A grey band's scale holds for all three of the bands that it becomes."""
+def gdal_text(notes: list[BandNote]) -> str:
     items = []
     for role, band, value in notes:
-        if band is None:
-            values = " ".join([value] * (3 if became_colour else 1))
-            items.append(f'<Item name="{role}">{values}</Item>')
-        elif not (became_colour and role == "colorinterp"):
-            bands = [band]
-            if became_colour:
-                bands = [band + 2] if band else [0, 1, 2]
-            for each in bands:
-                name = f'name="{role.upper()}" sample="{each}" role="{role}"'
-                items.append(f"<Item {name}>{value}</Item>")
+        name = f'name="{role}"'
+        if band is not None:
+            name = f'name="{role.upper()}" sample="{band}" role="{role}"'
+        items.append(f"<Item {name}>{value}</Item>")
     return f"<GDALMetadata>{''.join(items)}</GDALMetadata>"
 
 

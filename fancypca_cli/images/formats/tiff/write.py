@@ -78,8 +78,7 @@ def _write(file: Any, frames: list[Frame], outer: tuple[int, ...], description: 
         options |= {"compression": "zlib", "predictor": True}
     extra_tags = list(layout.tags)
     if layout.band_notes:
-        text = gdal_text(layout.band_notes, layout.was_grey and not first.is_grey)
-        extra_tags.append((GDAL_NOTES, 2, 0, text, False))
+        extra_tags.append((GDAL_NOTES, 2, 0, gdal_text(layout.band_notes), False))
     if first.no_data is not None and layout.has_no_data_tag:
         extra_tags.append((NO_DATA, 2, 0, str(first.no_data), False))
     file.write(
@@ -112,7 +111,7 @@ def _colours(frame: Frame) -> dict[str, Any]:
         extras.append(EXTRASAMPLE.UNSPECIFIED)
     if extras:
         options["extrasamples"] = extras
-    if layout.profile and layout.was_grey == frame.is_grey:
+    if layout.profile:
         options["iccprofile"] = layout.profile
     return options
 

@@ -1,0 +1,33 @@
+"""Where statistics have no white level, a few photos tell whether they need one."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from ..dataset.dataset import Dataset
+from ..dataset.layout.fields import photos_in
+from ..dataset.tree.paths import spread, suffix_of
+from ..errors import BadFile
+from ..images.formats import DEEP_SUFFIXES
+from ..images.sample import peak_of_file
+
+_FILES_OPENED, _SHARDS_OPENED, _PHOTOS_OF_A_SHARD = 32, 2, 16
+_PHOTOS_DECODED = 8
+
+
+def highest_value(dataset: Dataset, sources: Sequence[str]) -> int | None:
+    """In a few of the 16-bit photos of these files or shards; None if none is found."""
+    return max(islice(_peaks(dataset, sources), _PHOTOS_DECODED), default=None)
+
+
+def _peaks(dataset: Dataset, sources: Sequence[str]) -> Iterator[int]:
+    if dataset.is_sharded:
+        paths = spread(sources, _SHARDS_OPENED)
+    else:
+        paths = spread([p for p in sources if suffix_of(p) in DEEP_SUFFIXES], _FILES_OPENED)
+    for path in paths:
+        with suppress(BadFile):  # it fails by name when its turn comes
+            photos = photos_in(dataset.source, path, dataset.shards.get(path))
+            for photo in islice(photos, _PHOTOS_OF_A_SHARD):
+                if (peak := peak_of_file(photo.image)) is not None:
+                    yield peak
