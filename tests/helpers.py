@@ -300,6 +300,10 @@ def paper_shift(alpha, eigenvalues=EIGENVALUES, eigenvectors=EIGENVECTORS):
     return 255 * eigenvectors @ (np.array(alpha) * eigenvalues)
 
 
+def in_grey(shift):
+    return np.full(3, np.dot(shift, [0.299, 0.587, 0.114]))
+
+
 def shifted(pixels, shift):
     """The formula in plain NumPy, for integer RGB or RGBA, with `shift` in 8-bit levels."""
     white = np.iinfo(pixels.dtype).max

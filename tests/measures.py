@@ -1,8 +1,11 @@
 """How far the product is from its references. The tests bound these; the benchmark prints them."""
 
 import numpy as np
-from helpers import paper_shift, read, rms, rows
+from helpers import EIGENVALUES, in_grey, paper_shift, read, rms, rows
+from PIL import Image
 from skimage.transform import resize
+
+BROAD = np.sqrt(EIGENVALUES + 0.01)  # the lengths of the axes under pca-broad
 
 
 def reference_recipe(folder):
@@ -18,13 +21,16 @@ def fit_errors(stats, values, vectors):
     return np.abs(stats.eigenvalues / values - 1).max(), np.degrees(np.arccos(min(cosine, 1)))
 
 
-def copy_errors(source, out):
+def copy_errors(source, out, lengths=EIGENVALUES):
     """For each first copy: RMS error, the worst channel's mean error, and relative file size."""
     errors = []
     for row in rows(out):
         if row["copy"] == 1:
             old, new = source / row["source"], out / row["output"]
-            exact = np.clip(read(old) + paper_shift(row["alpha"]).astype(np.float32), 0, 255)
+            shift = paper_shift(row["alpha"], lengths)
+            with Image.open(old) as image:
+                shift = in_grey(shift) if image.mode == "L" else shift
+            exact = np.clip(read(old) + shift.astype(np.float32), 0, 255)
             error = read(new) - exact
             mean_error = np.abs(error.mean(axis=(0, 1), dtype=np.float64)).max()
             errors.append((rms(error), mean_error, new.stat().st_size / old.stat().st_size))

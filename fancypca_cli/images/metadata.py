@@ -61,6 +61,11 @@ def allowed_exif(block: bytes) -> bytes:
     return b""
 
 
+def as_chunk(exif: bytes, like: bytes) -> bytes:
+    """For PNG and WebP. Some loaders ignore a chunk with the prefix, and must do so in a copy."""
+    return exif if like.startswith(EXIF_PREFIX) else exif.removeprefix(EXIF_PREFIX)
+
+
 def exif_of(source: Image.Exif) -> bytes:
     kept = Image.Exif()
     if source.get(Tag.Orientation) in range(1, 9):

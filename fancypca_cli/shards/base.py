@@ -131,8 +131,8 @@ class Shard(ABC):
         """All samples in order. Where batches end depends on nothing but the shard's bytes."""
 
     @abstractmethod
-    def check_is_whole(self) -> None:
-        """For a shard that is only to be copied."""
+    def check_is_whole(self, *, strictly: bool = False) -> None:
+        """Without reading its samples. Unless `strictly`, padding may be missing at its end."""
 
     @abstractmethod
     def writer(self, copy: int, suffix: str | None) -> Writer:

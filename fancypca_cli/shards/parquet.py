@@ -95,7 +95,7 @@ class ParquetShard(Shard):
                 if "names" in features.get(title, ())
             }
 
-    def check_is_whole(self) -> None:
+    def check_is_whole(self, *, strictly: bool = False) -> None:
         self.declared_fields()  # that reads the footer, which comes last
 
     def writer(self, copy: int, suffix: str | None) -> Writer:

@@ -82,12 +82,14 @@ class TarShard(Shard):
     def writer(self, copy: int, suffix: str | None) -> Writer:
         return _TarWriter(copy, suffix, self._is_gzipped)
 
-    def check_is_whole(self) -> None:
+    def check_is_whole(self, *, strictly: bool = False) -> None:
         if not self._is_gzipped and self.file.size % _BLOCK == 0 and self.file.size:
             with open(self.path, "rb") as file:
                 file.seek(max(self.file.size - len(_END), 0), os.SEEK_SET)
                 if file.read() == _END:
                     return
+        if strictly and not self._is_gzipped:
+            raise BadFile(_CUT_OFF)
         for _ in self._members():
             pass
 

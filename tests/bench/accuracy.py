@@ -9,7 +9,8 @@ import numpy as np
 from fancypca_cli import augment, fit
 
 sys.path.append(str(Path(__file__).parents[1]))
-from measures import copy_errors, fit_errors, reference_recipe
+from helpers import EIGENVALUES
+from measures import BROAD, copy_errors, fit_errors, reference_recipe
 
 SAMPLES, SEEDS = (10, 30, 100), 20
 
@@ -28,13 +29,15 @@ def main(images, out):
         )
         print(f"--sample {count}: median error of each eigenvalue", *(f"{e:.0%}" for e in errors))
 
-    for scale in 0.1, 1:
-        summary = augment(images, out, stats="imagenet", alpha_scale=scale, overwrite=True)
+    for method, scale in ("pca", 0.1), ("pca", 1), ("pca-broad", 0.6):
+        strength = {"method": method, "alpha_scale": scale}
+        summary = augment(images, out, stats="imagenet", overwrite=True, **strength)
         routes = Counter(summary.routes)
-        rms, mean, size = copy_errors(images, out)
+        rms, mean, size = copy_errors(images, out, EIGENVALUES if method == "pca" else BROAD)
         errors = " / ".join(f"{error:.2f}" for error in np.percentile(rms, [50, 90, 100]))
         print(
-            f"scale {scale}: RMS {errors}, mean {np.median(mean):.2f}, size {np.median(size):.2f},",
+            f"{method} {scale}: RMS {errors}, mean {np.median(mean):.2f},",
+            f"size {np.median(size):.2f},",
             f"spliced {routes['splice'] / routes.total():.0%},",
             f"by pixels {routes['pixels'] / routes.total():.0%}",
         )

@@ -14,9 +14,9 @@ from pathlib import Path
 import scale
 from timing import HERE, bytes_in, fancypca, peer, python, race, repeat_set, report, run
 
+STRONGEST = {"method": "pca-broad", "alpha_scale": 0.6}
 SETTINGS = [
     {"alpha_scale": 0.5},
-    {"alpha_scale": 1},
     {"method": "pca-sqrt"},
     {"method": "channel"},
     {"quality": 85},
@@ -94,6 +94,12 @@ class Bench:
             commands = self.contenders(5, **settings)
             self.compare(f"augment -n 5 {settings}", images, commands, "OpenCV loop")
 
+    def strong(self, images):
+        for folder in images, self.converted(images, "quality 75"):
+            for settings in {"alpha_scale": 1}, STRONGEST:
+                commands = self.contenders(5, **settings)
+                self.compare(f"augment -n 5 {settings}", folder, commands, "OpenCV loop")
+
     def augment_as(self, images, kind, copies=5):
         folder = self.converted(images, kind)
         self.compare(f"augment -n {copies}", folder, self.contenders(copies), "OpenCV loop")
@@ -140,7 +146,7 @@ class Bench:
         return folder
 
     def race_on_shards(self, folder, suffix):
-        for settings in {}, {"alpha_scale": 0.5}, {"format": "png"}:
+        for settings in {}, STRONGEST, {"format": "png"}:
             commands = self.contenders(5, plain=False, **settings)
             commands["OpenCV loop"] = self.peer(f"opencv_{suffix}", 5, settings.get("format", ""))
             commands["rerun"] = commands["fancypca"]
@@ -188,6 +194,7 @@ ON_IMAGES = {
     "fit": Bench.fit,
     "augment": Bench.augment,
     "settings": Bench.settings,
+    "strong": Bench.strong,
     "formats": Bench.formats,
     "to-jpeg": Bench.to_jpeg,
     "tiny": Bench.tiny,

@@ -8,8 +8,18 @@ import av
 import numpy as np
 import pytest
 import simplejpeg
-from helpers import CORPUS, needs_corpus, paper_shift, read, read_by_ffmpeg, rms, rows, shifted
-from measures import copy_errors
+from helpers import (
+    CORPUS,
+    EIGENVALUES,
+    needs_corpus,
+    paper_shift,
+    read,
+    read_by_ffmpeg,
+    rms,
+    rows,
+    shifted,
+)
+from measures import BROAD, copy_errors
 from PIL import Image, ImageSequence
 
 from fancypca_cli import augment, fit
@@ -27,12 +37,12 @@ JPEG_SETS = ["imagenet", "products", "camera"]
 JPEG_SETS += [f"datasets/{name}" for name in ("voc-boxes", "voc-masks", "yolo", "coco")]
 
 
-def errors_of_sound_copies(name, out, **options):
+def errors_of_sound_copies(name, out, lengths=EIGENVALUES, **options):
     augment(CORPUS / name, out, stats="imagenet", plain=True, exclude="*.png", **options)
     for row in rows(out):
         source = CORPUS / name / row["source"]
         assert passes_strictly(out / row["output"]) or not passes_strictly(source)
-    return copy_errors(CORPUS / name, out)
+    return copy_errors(CORPUS / name, out, lengths)
 
 
 @needs_corpus
@@ -51,6 +61,15 @@ def test_jpeg_fidelity_at_a_strong_setting(name, out):
     errors, _, _ = errors_of_sound_copies(name, out, copies=2, alpha_scale=1)
     assert np.median(errors) <= 1
     assert np.percentile(errors, 90) <= 1.8
+
+
+@needs_corpus
+def test_jpeg_fidelity_at_the_strongest_setting(out):
+    options = {"copies": 2, "method": "pca-broad", "alpha_scale": 0.6}
+    errors, _, sizes = errors_of_sound_copies("imagenet", out, BROAD, **options)
+    assert np.median(errors) <= 1.2
+    assert np.percentile(errors, 90) <= 2.8
+    assert np.mean(sizes) <= 1.1
 
 
 @needs_corpus
@@ -120,7 +139,7 @@ def check_copy(old, new, shift):
 def test_every_file_gives_a_true_copy_or_fails_by_name(name, out, subtests):
     pytest.importorskip("pillow_heif").register_heif_opener()
     folder = CORPUS / "formats" / name
-    failures = dict(augment(folder, out, stats="imagenet", skip_bad=True).failures)
+    failures = dict(augment(folder, out, stats="imagenet", plain=True, skip_bad=True).failures)
     files = {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()}
     assert sorted([*failures, *(row["source"] for row in rows(out))]) == sorted(files)
 
@@ -136,4 +155,6 @@ def test_every_file_gives_a_true_copy_or_fails_by_name(name, out, subtests):
     if name == "pngsuite":
         assert sum(row["source"].startswith("valid/") for row in rows(out)) == 162
     # `fit` reads only the first frame, and checks no PNG checksum that Pillow does not.
-    assert len(failures) - 1 <= fit(folder, skip_bad=True).fitted.failed <= len(failures)
+    assert (
+        len(failures) - 1 <= fit(folder, plain=True, skip_bad=True).fitted.failed <= len(failures)
+    )

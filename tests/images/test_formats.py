@@ -6,16 +6,19 @@ import struct
 import subprocess
 import sys
 import zlib
+from importlib.util import find_spec
 
 import av
 import numpy as np
 import pytest
 import tifffile
 from helpers import (
+    EIGENVALUES,
     RAMP,
     as_image,
     build,
     encoded,
+    in_grey,
     needs_linux,
     paper_shift,
     photo,
@@ -29,7 +32,7 @@ from helpers import (
     shifted,
     to_rgba,
 )
-from PIL import ExifTags, Image, ImageCms, ImageFile, ImageSequence
+from PIL import ExifTags, Image, ImageCms, ImageFile, ImageOps, ImageSequence
 
 from fancypca_cli import FancyPCAError, Stats, augment, fit
 
@@ -99,8 +102,9 @@ def test_lossless_formats_are_exact(copy_of, out, format, channels, options):
     pixels = photo(1, (31, 17), channels)
     pixels[0, 0, -1] = 0
     copy, shift = copy_of(f"a.{format}", encoded(pixels, format, **options))
-    assert shift == paper_shift(rows(out)[0]["alpha"]).round().tolist()
-    assert opened(copy).format == format
+    drawn = paper_shift(rows(out)[0]["alpha"])
+    assert shift == (drawn if channels > 2 else in_grey(drawn)).round().tolist()
+    assert (opened(copy).format, opened(copy).mode) == (format, as_image(pixels).mode)
     expected = shifted(to_rgba(pixels), shift)
     assert np.array_equal(read(copy, "RGBA"), expected)
     assert np.array_equal(read_by_ffmpeg(copy, format.lower()), expected)
@@ -134,7 +138,7 @@ def test_16_bit_tiff(copy_of, channels, options):
     stored = pixels.transpose(2, 0, 1) if "planarconfig" in options else pixels.squeeze()
     kind = "rgb" if channels > 2 else "minisblack"
     copy, shift = copy_of("a.tif", tiff_bytes(stored, photometric=kind, **options))
-    result = tifffile.imread(io.BytesIO(copy))
+    result = np.atleast_3d(tifffile.imread(io.BytesIO(copy)))
     result = result.transpose(1, 2, 0) if "planarconfig" in options else result
     assert np.array_equal(to_rgba(result), shifted(to_rgba(pixels), shift))
 
@@ -160,7 +164,7 @@ def test_no_description_of_an_outdated_layout_is_kept(copy_of, caplog, options):
     pages = deep(2).transpose(2, 0, 1)
     copy, shift = copy_of("a.tif", tiff_bytes(pages, **options))
     assert np.array_equal(
-        tifffile.imread(io.BytesIO(copy)), shifted(np.stack([pages] * 3, -1), shift)
+        tifffile.imread(io.BytesIO(copy)), shifted(np.stack([pages] * 3, -1), shift)[..., 0]
     )
     assert not caplog.records
 
@@ -209,11 +213,72 @@ def test_tiff_keeps_its_stored_layout(copy_of, orientation, dtype):
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF"])
 @pytest.mark.parametrize("stats", ["imagenet", GREY_STATS, "per-image"])
-def test_grey_keeps_its_mode_and_profile_only_under_a_grey_shift(copy_of, format, stats):
+def test_grey_keeps_its_mode_and_profile(copy_of, format, stats):
     data = encoded(photo(channels=1), format, icc_profile=b"a grey profile")
     new = opened(copy_of(f"a.{format}", data, stats)[0])
-    expected = ("RGB", None) if stats == "imagenet" else ("L", b"a grey profile")
-    assert (new.mode, new.info.get("icc_profile")) == expected
+    assert (new.mode, new.info.get("icc_profile")) == ("L", b"a grey profile")
+
+
+@pytest.mark.parametrize("target", [None, "jpeg", "png", "webp"])
+@pytest.mark.parametrize(
+    ("format", "mode"),
+    [
+        *((format, "L") for format in ("JPEG", "PNG", "TIFF", "BMP", "GIF", "PPM", "AVIF")),
+        *((format, "P") for format in ("PNG", "TIFF", "BMP")),
+    ],
+)
+def test_grey_moves_by_the_brightness_of_the_shift(copy_of, out, format, mode, target):
+    image = as_image(photo(channels=1))
+    data = encoded(image.quantize(200) if mode == "P" else image, format)
+    copy, shift = copy_of(f"a.{format}", data, method="channel", alpha_scale=2, format=target)
+    [row] = rows(out)
+    drawn = 255 * np.array(row["alpha"]) * np.sqrt(np.square(EIGENVALUES).sum() / 3)
+    assert np.ptp(drawn) > 20 and np.allclose(shift, in_grey(drawn), atol=0.5)
+    assert np.ptp(read(copy), axis=2).max() <= (target == "webp")  # which has no grey
+    assert rms(read(copy) - shifted(read(data), shift).astype(int)) < 2
+    if mode == "L" and format != "GIF" and target != "webp":
+        assert opened(copy).mode == "L"
+
+
+def test_one_colour_picture_leaves_the_others_grey(source, out):
+    build(source, "colour.png", {f"{n}.png": encoded(photo(n, channels=1), "PNG") for n in (1, 2)})
+    augment(source, out, stats=fit(source), plain=True)
+    modes = [opened((out / row["output"]).read_bytes()).mode for row in rows(out)]
+    assert modes == ["L", "L", "RGB"]
+
+
+def test_a_10_bit_grey_heif_fails_in_both_jobs(source, out, tmp_path):
+    pillow_heif = pytest.importorskip("pillow_heif")
+    pixels = photo(channels=1).astype("<u2") * 257
+    pillow_heif.from_bytes("I;16", (48, 32), pixels.tobytes()).save(buffer := io.BytesIO())
+    build(source, "a.jpg", {"b.heic": buffer.getvalue()})
+    for done in run("fit", source, cwd=tmp_path, code=1), run_augment(source, out, code=1):
+        assert "failed: b.heic: 10-bit" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["b.svs", "b.NDPI"])
+def test_a_slide_fails_by_name(source, out, name):
+    build(source, "a.jpg", {name: tiff_bytes(photo())})
+    assert f"failed: {name}" in run_augment(source, out, code=1).stderr
+
+
+@pytest.mark.parametrize("prefix", [b"", b"Exif\0\0"])
+@pytest.mark.parametrize("kind", ["WEBP", "animation", "PNG"])
+def test_loaders_turn_a_copy_as_they_turn_its_source(copy_of, kind, prefix):
+    block = prefix + exif().tobytes()[6:]
+    options = {"exif": b"Exif\0\0" + block}  # Pillow takes one prefix off a still
+    if kind == "animation":
+        options = {"exif": block, "save_all": True, "append_images": [as_image(photo(1))]}
+    format = "PNG" if kind == "PNG" else "WEBP"
+    data = encoded(photo(), format, **options)
+    copy, _ = copy_of(f"a.{format}", data)
+    assert (b"Exif\0\0" in data) == (b"Exif\0\0" in copy) == bool(prefix)
+    assert [ImageOps.exif_transpose(opened(each)).size for each in (data, copy)] == [(32, 48)] * 2
+    if find_spec("cv2"):
+        import cv2
+
+        old, new = (cv2.imdecode(np.frombuffer(each, np.uint8), 1) for each in (data, copy))
+        assert old.shape == new.shape
 
 
 @pytest.mark.parametrize("format", ["JPEG", "TIFF"])

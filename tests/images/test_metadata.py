@@ -162,8 +162,8 @@ def test_a_stack_keeps_its_axes(copy_of, out, kind, compression):
     assert (rows(out)[0]["output"], b"SECRET" in copy) == ("a_pca1.ome.tif", False)
     with tifffile.TiffFile(io.BytesIO(copy)) as tiff:
         [series] = tiff.series
-        assert (series.kind, series.axes, series.shape) == (kind, "TZYXS", (2, 3, 32, 48, 3))
-        expected = (stack[..., None] + np.array(rows(out)[0]["shift"])).clip(0, 255)
+        assert (series.kind, series.axes, series.shape) == (kind, "TZYX", (2, 3, 32, 48))
+        expected = (stack + rows(out)[0]["shift"][0]).clip(0, 255)
         assert np.array_equal(series.asarray(), expected)
         assert ("2.5" in tiff.pages[0].description) == (kind != "shaped")
     go(out.with_name("source"), again := out.with_name("again"))

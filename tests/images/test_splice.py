@@ -7,8 +7,8 @@ from io import BytesIO
 import numpy as np
 import pytest
 import simplejpeg
-from helpers import encoded, ffmpeg_frames, paper_shift, photo, read, rms, shifted
-from PIL import Image, JpegImagePlugin
+from helpers import encoded, ffmpeg_frames, in_grey, paper_shift, photo, read, rms, shifted
+from PIL import Image, ImageDraw, ImageFont, JpegImagePlugin
 
 from fancypca_cli.errors import BadFile
 from fancypca_cli.images.copier import make_copies
@@ -20,8 +20,8 @@ from fancypca_cli.images.opening import EncodedImage
 START_OF_SCAN = b"\xff\xda"
 
 
-def copies_of(data, shifts, grey=False, format=None, quality=None):
-    made = make_copies(EncodedImage(data, 10**7), shifts, Wanted(format, quality, grey))
+def copies_of(data, shifts, format=None, quality=None):
+    made = make_copies(EncodedImage(data, 10**7), shifts, Wanted(format, quality))
     return [(b"".join(copy.chunks), copy.shift, copy.route) for copy in made]
 
 
@@ -135,11 +135,12 @@ ON_WHITE = np.pad(PIXELS, [(48, 48), (48, 48), (0, 0)], constant_values=255)
         (PIXELS, {"quality": 95, "progressive": True}, SMALL, "master"),
         (PIXELS, {"quality": 95, "restart_marker_rows": 1}, SMALL, "master"),
         (PIXELS, {"quality": 99, "keep_rgb": True}, SMALL, "master"),
-        (PIXELS[..., :1], {"quality": 95}, SMALL, "master"),
+        (PIXELS[..., :1], {"quality": 95}, (3.0, 3.0, 3.0), "splice"),
         (Image.fromarray(PIXELS).convert("CMYK"), {"quality": 99}, SMALL, "master"),
         (PIXELS, {"quality": 95}, (17.0, 17.0, 17.0), "splice"),
         (PIXELS, {"quality": 95}, (6.0, 2.0, 2.0), "splice"),
-        (PIXELS, {"quality": 75}, (30.0, 20.0, 10.0), "master"),
+        (PIXELS, {"quality": 75}, (30.0, 20.0, 10.0), "splice"),
+        (PIXELS, {"quality": 75}, (9.0, 8.0, 7.0), "master"),
         (ON_WHITE, {"quality": 95}, (-30.0, -20.0, -10.0), "splice"),
         (ON_WHITE, {"quality": 95}, (30.0, 20.0, 10.0), "pixels"),
         (ON_WHITE, {"quality": 75}, (30.0, 20.0, 10.0), "pixels"),
@@ -151,7 +152,9 @@ def test_routes(pixels, options, shift, route):
     data = encoded(pixels, "JPEG", **options)
     [(copy, taken, taken_route)] = copies_of(data, [shift])
     assert taken_route == route
-    assert np.allclose(taken, shift, atol=0.5 if route == "pixels" else 0.35)
+    assert np.allclose(taken, shift, atol=0.5 if route == "pixels" else 0.35) or (
+        options["quality"] == 75 and rms(np.subtract(taken, shift)) <= 0.05 * rms(shift)
+    )
     error = simplejpeg.decode_jpeg(copy, strict=True) - np.clip(
         read(data) + np.array(shift), 0, 255
     )
@@ -175,6 +178,32 @@ def test_a_master_keeps_the_tables_and_the_subsampling(tmp_path):
         assert new.quantization == {n: [1, *table[1:]] for n, table in old.quantization.items()}
 
 
+@pytest.mark.parametrize("subsampling", [0, 1, 2])
+@pytest.mark.parametrize("tables", [{"quality": 85}, {"qtables": [[*range(4, 68)], [9] * 64]}])
+def test_shifted_pixels_keep_the_tables_and_the_subsampling(tables, subsampling):
+    pale = photo(3, (256, 192)) // 4 + 190  # with no hard edge, such as ON_WHITE has
+    data, shift = encoded(pale, "JPEG", subsampling=subsampling, **tables), (70, 40, 20)
+    [(copy, _, route)] = copies_of(data, [shift])
+    old, new = Image.open(BytesIO(data)), Image.open(BytesIO(copy))
+    assert (route, JpegImagePlugin.get_sampling(new)) == ("pixels", subsampling)
+    assert [t[1:] for t in new.quantization.values()] == [t[1:] for t in old.quantization.values()]
+    assert rms(read(copy) - shifted(read(data), shift).astype(int)) <= 0.05 * rms(shift)
+    assert len(copy) <= 1.1 * len(data)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "L"])
+@pytest.mark.parametrize(("size", "lines"), [(12, 4), (12, 40), (20, 25), (40, 3)])
+def test_black_text_stays_clean(mode, size, lines):
+    page = Image.new(mode, (500, 640), "white")
+    text = "The quick brown fox jumps over the lazy dog. " * 2 + "\n"
+    ImageDraw.Draw(page).text((9, 9), text * lines, "black", ImageFont.load_default(size))
+    data = encoded(page, "JPEG", quality=75)
+    shifts = [paper_shift(alpha) for alpha in np.random.default_rng(0).normal(0, 0.1, (20, 3))]
+    shifts = [tuple(in_grey(s) if mode == "L" else s) for s in [*shifts, np.full(3, -30.0)]]
+    for shift, (copy, _, _) in zip(shifts, copies_of(data, shifts), strict=True):
+        assert rms(read(copy) - np.clip(read(data) + np.array(shift), 0, 255)) < 1
+
+
 def card(rng, colours, quality):
     squares = rng.integers(0, 256, (16, 16, 3), np.uint8)
     if colours == "corners of RGB":
@@ -186,8 +215,11 @@ def card(rng, colours, quality):
 
 
 @pytest.mark.parametrize("quality", [75, 95])
-def test_a_strong_shift_keeps_the_edges_of_a_card(quality):
-    data, shift = card(np.random.default_rng(0), "corners of RGB", quality), (60, 50, 45)
+@pytest.mark.parametrize(
+    ("colours", "shift"), [("corners of RGB", (60, 50, 45)), ("any", (90, 50, 10))]
+)
+def test_a_strong_shift_keeps_the_edges_of_a_card(colours, shift, quality):
+    data = card(np.random.default_rng(0), colours, quality)
     [(copy, _, _)] = copies_of(data, [shift])
     assert rms(read(copy) - shifted(read(data), shift).astype(int)) <= 1.5
 
@@ -220,9 +252,9 @@ def test_a_small_shift_decodes_nothing(monkeypatch):
     assert copies_of(data, [SMALL])[0][2] == "splice"
 
 
-def test_grey_stays_grey_under_a_grey_shift():
+def test_grey_stays_grey():
     data = encoded(PIXELS[..., :1] // 2, "JPEG", quality=95)
-    [(copy, _, route)] = copies_of(data, [(3.0, 3.0, 3.0)], grey=True)
+    [(copy, _, route)] = copies_of(data, [(5.0, 2.0, 3.0)])
     [plane] = stored_planes(copy)
     assert route == "splice"
     assert np.abs(plane - stored_planes(data)[0] - 3).max() <= 1

@@ -65,7 +65,7 @@ def test_a_small_image_counts_as_its_enlargement_does(shape, size, error):
 
 def test_the_sums_of_a_small_white_image_are_exact_at_the_largest_size():
     stats = fit([Image.new("RGB", (3, 5), "white")], size=8192)
-    assert stats.fitted.moments.products == (8192**2 * 65535**2,) * 6
+    assert stats.fitted.moments.scaled.products == (8192**2 * 65535**2,) * 6
     assert not stats.eigenvalues.any()
 
 
@@ -74,7 +74,7 @@ def test_16_bit_colour_counts_in_full(source):
     pixels = np.random.default_rng(0).integers(0, 200, (16, 16, 3), np.uint16)
     tifffile.imwrite(source / "dark.tif", pixels)
     expected = np.cov(pixels.reshape(-1, 3).T / 65535)
-    assert np.allclose(fit(source, size=16).covariance, expected, rtol=1e-12, atol=0)
+    assert np.allclose(fit(source, size=16, white=65535).covariance, expected, rtol=1e-12, atol=0)
 
 
 @pytest.mark.parametrize("size", [0, 7, 256])

@@ -7,6 +7,7 @@ from helpers import (
     EIGENVALUES,
     EIGENVECTORS,
     build,
+    in_grey,
     photo,
     read,
     rms,
@@ -79,7 +80,8 @@ def test_printed_code_gives_each_methods_shift(source, tmp_path, out, method, is
     [row] = rows(out)
     code = run("show", "--as", "numpy", "--method", method, cwd=tmp_path).stdout
     exec(re.sub("alpha = .*", f"alpha = np.array({row['alpha']})", code), printed := {})
-    assert row["shift"] == pytest.approx(255 * printed["shift"], abs=0.5)
+    shift = in_grey(printed["shift"]) if is_grey else printed["shift"]
+    assert row["shift"] == pytest.approx(255 * shift, abs=0.5)
 
 
 @pytest.mark.parametrize("option", ["--exclude", "--hold-out", "--masks", "--carry"])

@@ -31,7 +31,7 @@ def test_sums_are_exact(dtype, count):
     white = np.iinfo(dtype).max
     planes = np.random.default_rng(count).integers(white - 3, white, (3, count), dtype, True)
     exact = planes.astype(object) * (65535 // white)
-    moments = Moments.of(planes)
+    moments = Moments.of(planes).scaled
     assert moments.pixels == count
     assert list(moments.channels) == exact.sum(axis=1).tolist()
     assert list(moments.products) == (exact @ exact.T)[np.triu_indices(3)].tolist()
@@ -41,8 +41,8 @@ def test_sums_outgrow_int64():
     total = Moments.of(np.array([[0, 255]] * 3, np.uint8))
     for _ in range(50):
         total += total
-    assert total.products[0] > 2**63
-    assert np.allclose(total.covariance(), 0.25, atol=1e-12, rtol=0)
+    assert total.scaled.products[0] > 2**63
+    assert np.allclose(total.covariance(65535), 0.25, atol=1e-12, rtol=0)
 
 
 def test_published_eigenvalues_come_back_from_their_covariance():

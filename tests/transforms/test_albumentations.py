@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import paper_shift, photo, shifted, skip_without, yolo_set
 
-from fancypca_cli import fit
+from fancypca_cli import Stats, fit
 
 pytestmark = pytest.mark.slow
 
@@ -109,3 +109,17 @@ def test_ultralytics_trains_with_it_on_bgr(tmp_path, offline_environment):
     for before, after, shift in seen:
         assert before == [70, 120, 180]
         assert after[::-1] == shifted(orange, shift)[0, 0].tolist()
+
+
+@pytest.mark.parametrize(
+    ("dtype", "given", "white"),
+    [("uint16", None, 4095), ("uint16", 3000, 3000), ("float32", 255, 255)],
+)
+def test_a_saved_pipeline_keeps_its_white(dtype, given, white):
+    stats = Stats(**Stats.imagenet().axes(), white=4095)
+    loaded = A.from_dict(json.loads(json.dumps(A.to_dict(pipeline(stats, white=given)))))
+    loaded.set_random_seed(1)
+    pixels = photo().astype(dtype) * (16 if dtype == "uint16" else 1)
+    shift = paper_shift(np.random.default_rng(1).normal(0, 0.8, 3))
+    expected = np.where(pixels > white, pixels, (pixels + shift * white / 255).clip(0, white))
+    assert np.abs(loaded(image=pixels)["image"] - expected).max() <= 0.5

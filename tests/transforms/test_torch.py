@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from helpers import as_image, paper_shift, photo, shifted
 
+from fancypca_cli import Stats
+
 pytestmark = pytest.mark.slow
 
 torch = pytest.importorskip("torch")
@@ -187,3 +189,21 @@ def test_a_compiled_model_draws_anew_without_compiling_again():
 def test_clear_errors(inputs, message):
     with pytest.raises((ValueError, TypeError), match=message):
         TRANSFORM(*inputs)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "given", "white"),
+    [("uint16", None, 4095), ("uint16", 3000, 3000), ("float32", 255, 255)],
+)
+def test_white_is_the_statistics_level_or_the_one_given(dtype, given, white):
+    stats = Stats(**Stats.imagenet().axes(), white=4095, white_is_inferred=True)
+    transform = FancyPCA(stats, SCALE, white=given)
+    pixels = photo().astype(dtype) * (16 if dtype == "uint16" else 1)
+    for seed in range(5):
+        [shift] = seeded(seed)
+        expected = np.where(pixels > white, pixels, (pixels + shift * white / 255).clip(0, white))
+        result = transform(tensor_of(pixels)).movedim(0, -1).numpy()
+        assert result.dtype == dtype and np.abs(result - expected).max() <= 0.5
+    if not given:
+        with pytest.raises(ValueError, match="white="):
+            transform(tensor_of(pixels * 4))

@@ -8,7 +8,7 @@ from .base import HIGH_QUALITY, Declared, ImageFormat, Writer, save_with_pillow
 from .boxes import with_colour_space, without_times
 
 # More threads would compete with the other workers, and change the bytes.
-_OPTIONS = {"subsampling": "4:4:4", "speed": 8, "max_threads": 1}
+_OPTIONS = {"speed": 8, "max_threads": 1}
 
 
 class Format(ImageFormat):
@@ -25,7 +25,8 @@ class Format(ImageFormat):
         options = _OPTIONS | {"quality": quality or HIGH_QUALITY}
 
         def write(frames: list[Frame]) -> list[bytes]:
-            copy = save_with_pillow(frames, "AVIF", metadata, **options)
+            subsampling = "4:0:0" if frames[0].pixels.shape[2] == 1 else "4:4:4"
+            copy = save_with_pillow(frames, "AVIF", metadata, subsampling=subsampling, **options)
             return [with_colour_space(without_times(copy), source.data)]
 
         return write

@@ -5,12 +5,12 @@ from functools import cached_property
 
 from PIL import Image, JpegImagePlugin
 
-from ...pca.shift import Pixels, in_grey
+from ...pca.shift import Pixels
 from ..decode import stored_pixels
 from ..jpeg import segments, strict
 from ..jpeg.encoding import HALF_SIZE, Encoding
-from ..jpeg.original import JpegOriginal
-from ..jpeg.routes import Decoded, Routes
+from ..jpeg.original import FromJpeg
+from ..jpeg.routes import FromPixels
 from ..metadata import Metadata
 from ..picture import Frame, as_opaque_image, on_white, to_image
 from .base import HIGH_QUALITY, Copier, Declared, ImageFormat, Wanted, Writer
@@ -57,8 +57,7 @@ class Format(ImageFormat):
         return as_opaque_image(pixels), round(image.width / pixels.shape[1])
 
     def shortcut(self, wanted: Wanted) -> Copier | None:
-        copy = Routes(JpegOriginal(self, wanted)).copy
-        return (lambda shift: copy(in_grey(shift))) if self.is_grey else copy
+        return FromJpeg(self, wanted.quality).copy
 
     @classmethod
     def shortcut_from(cls, frame: Frame, metadata: Metadata, quality: int | None) -> Copier | None:
@@ -67,7 +66,7 @@ class Format(ImageFormat):
         if frame.no_data is not None or (frame.has_alpha and pixels[..., -1].min() < 255):
             return None
         colours = pixels[..., :-1] if frame.has_alpha else pixels
-        return Routes(Decoded(colours, _encoding(metadata, quality))).copy
+        return FromPixels(colours, _encoding(metadata, quality)).copy
 
     @classmethod
     def writer(cls, source: ImageFormat, metadata: Metadata, quality: int | None) -> Writer:

@@ -16,7 +16,7 @@ from ...errors import BadFile
 from ...pca.shift import Pixels
 from ..decode import deep_colour
 from ..deflate import deflate
-from ..metadata import EXIF_PREFIX, Metadata, allowed_exif, allowed_xmp
+from ..metadata import EXIF_PREFIX, Metadata, allowed_exif, allowed_xmp, as_chunk
 from ..opening import EncodedImage
 from ..palette import Table, palette_copier
 from ..picture import Frame, row_differences
@@ -152,8 +152,9 @@ def _read_chunks(data: bytes) -> Iterator[_Chunk]:
 
 
 def _metadata_chunks(source: ImageFormat, metadata: Metadata) -> bytes:
-    chunks = []
+    chunks, own_exif = [], b""
     if isinstance(source, Format):  # its credits stay where they are
+        own_exif = (source.image.info.get("exif") or b"").removeprefix(EXIF_PREFIX)
         metadata = metadata._replace(xmp=allowed_xmp(source.image.info.get("xmp") or b""))
         for kind, body in source._chunks:
             is_a_credit = kind in _TEXT and bytes(body[:16]).startswith(_CREDITS)
@@ -165,7 +166,7 @@ def _metadata_chunks(source: ImageFormat, metadata: Metadata) -> bytes:
     if metadata.profile:
         chunks.append(_chunk(b"iCCP", b"ICC profile\0\0" + deflate(metadata.profile)))
     if metadata.exif:
-        chunks.append(_chunk(b"eXIf", metadata.exif.removeprefix(EXIF_PREFIX)))
+        chunks.append(_chunk(b"eXIf", as_chunk(metadata.exif, like=own_exif)))
     if metadata.xmp:
         chunks.append(_chunk(b"iTXt", b"XML:com.adobe.xmp\0\0\0\0\0" + metadata.xmp))
     return b"".join(chunks)

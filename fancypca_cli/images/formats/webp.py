@@ -5,7 +5,7 @@ from typing import Any
 
 from PIL import WebPImagePlugin
 
-from ..metadata import EXIF_PREFIX, Metadata
+from ..metadata import EXIF_PREFIX, Metadata, as_chunk
 from ..picture import Frame
 from .base import HIGH_QUALITY, Declared, ImageFormat, Writer, save_with_pillow
 
@@ -52,10 +52,8 @@ class Format(ImageFormat):
         options: dict[str, Any] = {"lossless": True, "exact": True, "quality": 20, "method": 1}
         if quality or source.is_lossy:
             options = {"quality": quality or HIGH_QUALITY, "method": 2}
-        exif = metadata.exif.removeprefix(EXIF_PREFIX)
-        # Some loaders ignore EXIF that has JPEG's prefix, and must ignore the copy's too.
-        if isinstance(source, Format) and source.image.info.get("exif", b"")[:6] == EXIF_PREFIX:
-            exif = metadata.exif
+        own_exif = source.image.info.get("exif", b"") if isinstance(source, Format) else b""
+        exif = as_chunk(metadata.exif, like=own_exif)
 
         def write(frames: list[Frame]) -> list[bytes]:
             is_still = len(frames) == 1  # and then Pillow takes one prefix off

@@ -14,7 +14,9 @@ HUFFMAN_TABLES = 0xC4
 QUANTISATION_TABLES = 0xDB
 RESTART_INTERVAL = 0xDD
 
-COARSEST_QUANTISER = 3  # a step of 3/8 level; coarser ones would round the shift visibly
+FINE_QUANTISER = 3  # a step of 3/8 level, which rounds no shift visibly
+_WEIGHTS_IN_RGB = (1, 1.09, 0.83)  # the mean square of a level of Y, Cb and Cr
+_RIPPLES = 0.28  # their height in levels, over the mean of the quantisers, as measured
 
 
 class Component(NamedTuple):
@@ -32,6 +34,17 @@ class Header(NamedTuple):
     blocks: int
     runs: int  # the parts of the scan between restart markers
     components: list[Component]
+    ripples: float  # how far the brightness overshoots beside a hard edge
+
+    @property
+    def has_fine_steps(self) -> bool:
+        return all(each.dc_quantiser <= FINE_QUANTISER for each in self.components)
+
+    @property
+    def rounding_error(self) -> float:
+        """The mean square, in levels of RGB, that rounding a shift to these steps leaves."""
+        pairs = zip(self.components, _WEIGHTS_IN_RGB, strict=False)
+        return sum(weight * (each.dc_quantiser / 8) ** 2 / 12 for each, weight in pairs)
 
 
 @dataclass
@@ -39,15 +52,11 @@ class _Tables:
     frame: bytes = b""
     restart_interval: int = 0  # in groups of blocks
     huffman: dict[int, tuple[bytes, bytes]] = field(default_factory=dict)
-    dc_quantisers: dict[int, int] = field(default_factory=dict)
+    quantisers: dict[int, bytes] = field(default_factory=dict)
 
 
-def read_header(data: bytes) -> tuple[Header, int]:
-    """Accept one sequential, Huffman-coded, 8-bit scan in YCbCr or grey.
-
-    Return its header, and where its scan starts.
-    """
-    found, scan_start = segments.read_segments(data)
+def read_header(found: list[segments.Segment], scan_start: int) -> Header:
+    """Accept one sequential, Huffman-coded, 8-bit scan in YCbCr or grey."""
     if segments.adobe_transform(found) not in (None, 1):
         raise Declined
     if scan_start != len(segments.START_OF_IMAGE) + sum(4 + len(body) for _, body in found):
@@ -55,7 +64,7 @@ def read_header(data: bytes) -> tuple[Header, int]:
     header = _header_of(tuple(each for each in found if each[0] not in segments.METADATA_MARKERS))
     if header is None:
         raise Declined
-    return header, scan_start
+    return header
 
 
 @lru_cache(maxsize=16)  # the files of a set often share theirs
@@ -80,10 +89,10 @@ def _take_tables(tables: _Tables, marker: int, payload: bytes) -> None:
     if marker in SEQUENTIAL_FRAMES and not tables.frame:
         tables.frame = payload
     elif marker == QUANTISATION_TABLES:
-        for number, dc_quantiser in struct.iter_unpack("BB63x", payload):
+        for number, table in struct.iter_unpack("B64s", payload):
             if number > 3:
                 raise Declined
-            tables.dc_quantisers[number] = dc_quantiser
+            tables.quantisers[number] = table
     elif marker == RESTART_INTERVAL:
         [tables.restart_interval] = struct.unpack(">H", payload)
     else:
@@ -126,12 +135,13 @@ def _header(data: bytes, tables: _Tables, scan: bytes) -> Header:
     if count == 1:  # a lone component is coded block by block, whatever its factors say
         across, down = factors[0] = 1, 1
 
-    if not all(0 < tables.dc_quantisers[number] <= COARSEST_QUANTISER for number in quantisers):
+    steps = [tables.quantisers[number][0] for number in quantisers]
+    if not all(steps):
         raise Declined
     huffman = {number: huffman_table(*table) for number, table in tables.huffman.items()}
     components = [
-        Component(h * v, tables.dc_quantisers[q], huffman[pair >> 4], huffman[0x10 | pair & 15])
-        for (h, v), q, pair in zip(factors, quantisers, scan[2:-3:2], strict=True)
+        Component(h * v, step, huffman[pair >> 4], huffman[0x10 | pair & 15])
+        for (h, v), step, pair in zip(factors, steps, scan[2:-3:2], strict=True)
         if pair >> 4 < 4
     ]
     per_group = sum(component.blocks for component in components)
@@ -139,4 +149,5 @@ def _header(data: bytes, tables: _Tables, scan: bytes) -> Header:
         raise Declined
     groups = math.ceil(width / (8 * across)) * math.ceil(height / (8 * down))
     runs = math.ceil(groups / (tables.restart_interval or groups))
-    return Header(data, width * height, groups * per_group, runs, components)
+    ripples = _RIPPLES * sum(tables.quantisers[quantisers[0]]) / 64
+    return Header(data, width * height, groups * per_group, runs, components, ripples)

@@ -3,73 +3,68 @@
 from contextlib import suppress
 from functools import cached_property
 
-import simplejpeg
-
 from ...pca.shift import Pixels
 from ..decode import stored_pixels
-from ..formats.base import ImageFormat, Wanted
+from ..formats.base import ImageFormat
 from . import segments, strict
 from .clipping import Sample
 from .encoding import FULL_SIZE, Encoding
+from .header import read_header
 from .huffman import Declined
+from .routes import Routes
 from .splice import Splicer
 
 
-class JpegOriginal:
-    def __init__(self, source: ImageFormat, wanted: Wanted) -> None:
-        self._source, self._wanted = source, wanted
-        found = segments.read_segments(source.data)[0]
+class FromJpeg(Routes):
+    def __init__(self, source: ImageFormat, quality: int | None) -> None:
+        self._source, self._quality = source, quality
+        found, scan_start = segments.read_segments(source.data)
         self._jfif, self._metadata = segments.jfif_segment(found), segments.read_metadata(found)
-        self._decoded: dict[bool, Pixels] = {}  # with and without smoothing
-        self.splicer: Splicer | None = None
-        if not wanted.quality:
+        if not quality:
             with suppress(Declined):
-                splicer = Splicer(source.data, segments.opening(self._jfif, self._metadata))
-                source.encoded.check_pixels(splicer.header.pixels)
-                self.splicer = splicer
+                self.header = read_header(found, scan_start)
+                source.encoded.check_pixels(self.header.pixels)
+        self.is_grey = len(self.header.components) == 1 if self.header else source.is_grey
 
+    @cached_property
+    def splicer(self) -> Splicer | None:
+        with suppress(Declined):
+            return Splicer(self._source.data, segments.opening(self._jfif, self._metadata))
+        return None
+
+    @cached_property
+    def glance(self) -> Sample:
+        """Coarse tables leave ripples, which only the whole picture shows."""
+        if self.header and self.header.has_fine_steps and self.splicer:
+            return Sample(self._decode(smooth=True, shrink=8))
+        return self.sample
+
+    @cached_property
     def sample(self) -> Sample:
-        if self.splicer:
-            return Sample(self._decode(shrink=8, smooth=True))
-        return Sample(self._pixels_for(self._encoding))  # its master needs them anyway
+        return Sample(self._pixels)
 
-    def master(self) -> Splicer:
+    @cached_property
+    def to_encode(self) -> tuple[Pixels, Encoding]:
         encoding = self._encoding
-        pixels = self._pixels_for(encoding)
-        master = encoding.encode(pixels)
-        if not self._wanted.quality and _has_lost_colour(master, pixels):
-            encoding = encoding.finer()
-            master = encoding.encode(self._pixels_for(encoding))
-        return Splicer(master, encoding.opening)
-
-    def for_shifting(self) -> tuple[Pixels, Encoding]:
-        """Clipped pixels no longer round back to the source's coefficients."""
-        encoding = self._encoding if self._wanted.quality else self._encoding.finer()
-        return self._pixels_for(encoding), encoding
+        if self._quality or not self.sample.is_harsh:
+            return self._pixels, encoding
+        if encoding.subsampling == FULL_SIZE:
+            return self._pixels, encoding.finer()
+        return self._decode(smooth=True), encoding.finer()
 
     @cached_property
     def _encoding(self) -> Encoding:
         header, metadata = self._source.image, self._metadata
         if header.layers == 4:
             metadata = metadata._replace(profile=b"")  # one for inks does not describe RGB
-        return Encoding.like(header, self._wanted.quality, segments.opening(self._jfif, metadata))
+        return Encoding.like(header, self._quality, segments.opening(self._jfif, metadata))
 
-    def _pixels_for(self, encoding: Encoding) -> Pixels:
+    @cached_property
+    def _pixels(self) -> Pixels:
         """An encoder averages repeated colour back to what it was, but would blur smoothed one."""
-        smooth = encoding.subsampling == FULL_SIZE
-        if smooth not in self._decoded:
-            self._decoded[smooth] = self._decode(shrink=1, smooth=smooth)
-        return self._decoded[smooth]
+        return self._decode(smooth=self._encoding.subsampling == FULL_SIZE)
 
-    def _decode(self, shrink: int, smooth: bool) -> Pixels:
+    def _decode(self, smooth: bool, shrink: int = 1) -> Pixels:
         header = self._source.image
         pixels = strict.decode(self._source.encoded, header, "RGBX", shrink, smooth=smooth)
         return stored_pixels(header) if pixels is None else pixels
-
-
-def _has_lost_colour(master: bytes, pixels: Pixels) -> bool:
-    """Saturated colours are cut off in RGB, and then may not round back to their coefficients."""
-    sample = Sample(pixels)
-    if not sample.has_many_saturated:
-        return False
-    return sample.differs_visibly(Sample(simplejpeg.decode_jpeg(master, fastupsample=True)))

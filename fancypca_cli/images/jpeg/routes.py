@@ -3,83 +3,99 @@
 The choice rests on the source's bytes and the copy's own shift, so no copy depends on another.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple, Protocol
 
 from ...pca.draws import Triple
-from ...pca.shift import Pixels, add_shift, brightness, nearest_step
+from ...pca.shift import Pixels, add_shift, brightness, in_grey, nearest_step
 from ..picture import Copy
-from . import clipping
+from .clipping import Sample, allowed_error, is_small, negligible_error
 from .encoding import Encoding
+from .header import Header
 from .huffman import Declined
 from .splice import Splicer
 
+_ERROR_OF_A_MASTER = 0.8  # root mean square, in levels
 
-class Original(Protocol):
-    """What copies are made from. Each part is asked for only when a copy needs it."""
+
+class Routes(ABC):
+    """Each part is made only when a copy needs it."""
+
+    is_grey: bool
+    header: Header | None = None  # of a source that can be spliced itself
+
+    @cached_property
+    def splicer(self) -> Splicer | None:
+        return None
+
+    @cached_property
+    def glance(self) -> Sample:
+        """The cheapest sample, which may miss detail."""
+        return self.sample
 
     @property
-    def splicer(self) -> Splicer | None:
-        """For the source's own bytes."""
+    @abstractmethod
+    def sample(self) -> Sample: ...
 
-    def sample(self) -> clipping.Sample: ...
-
-    def master(self) -> Splicer:
-        """Encode the picture once, for all its copies."""
-
-    def for_shifting(self) -> tuple[Pixels, Encoding]: ...
-
-
-class Decoded(NamedTuple):
-    """A picture in another format."""
-
-    pixels: Pixels
-    encoding: Encoding
-    splicer: None = None
-
-    def sample(self) -> clipping.Sample:
-        return clipping.Sample(self.pixels)
-
-    def master(self) -> Splicer:
-        return Splicer(self.encoding.encode(self.pixels), self.encoding.opening)
-
-    def for_shifting(self) -> tuple[Pixels, Encoding]:
-        return self.pixels, self.encoding
-
-
-class Routes:
-    def __init__(self, original: Original) -> None:
-        self._original = original
+    @property
+    @abstractmethod
+    def to_encode(self) -> tuple[Pixels, Encoding]: ...
 
     def copy(self, shift: Triple) -> Copy:
-        if clipping.is_small(shift) or not self._sample.clipping_would_show(shift):
-            for route, splicer in self._splicers():
-                try:
-                    chunks, taken = splicer.splice(_to_ycbcr(shift))
-                except Declined:
-                    continue
+        if self.is_grey:
+            shift = in_grey(shift)
+        for route, splicer in self._good_enough(shift):
+            with suppress(Declined):
+                chunks, taken = splicer.splice(_to_ycbcr(shift))
                 return Copy(chunks, _to_rgb(taken), route)
-        pixels, encoding = self._original.for_shifting()
-        chunks = encoding.write(add_shift(pixels, shift))
-        return Copy(chunks, nearest_step(shift), "pixels")
+        pixels, encoding = self.to_encode
+        return Copy(encoding.write(add_shift(pixels, shift)), nearest_step(shift), "pixels")
 
-    def _splicers(self) -> Iterator[tuple[str, Splicer]]:
-        if self._original.splicer:
-            yield "splice", self._original.splicer
+    def _good_enough(self, shift: Triple) -> Iterator[tuple[str, Splicer]]:
+        room = allowed_error(shift)
+        if not is_small(shift):
+            room -= self.glance.clipping_error(shift)
+        if room < 0:
+            return
+        if (header := self.header) and self._suits(header, shift, room) and self.splicer:
+            yield "splice", self.splicer
         if self._master:
             yield "master", self._master
 
-    @cached_property
-    def _sample(self) -> clipping.Sample:
-        return self._original.sample()
+    def _suits(self, header: Header, shift: Triple, room: float) -> bool:
+        """Coarse steps would round a small shift away, and its colour first."""
+        if header.has_fine_steps:
+            return True
+        error, limit = header.rounding_error, negligible_error(shift)
+        if self.sample.is_harsh:  # its master is large, and so must be the better of the two
+            error += self.sample.ripple_error(shift, header.ripples)
+            limit = max(limit, _ERROR_OF_A_MASTER**2)
+        return error <= min(limit, room)
 
     @cached_property
     def _master(self) -> Splicer | None:
+        """The picture is encoded once, for all its copies."""
+        pixels, encoding = self.to_encode
         with suppress(Declined):
-            return self._original.master()
+            return Splicer(encoding.encode(pixels), encoding.opening)
         return None
+
+
+class FromPixels(Routes):
+    """A picture in another format."""
+
+    def __init__(self, pixels: Pixels, encoding: Encoding) -> None:
+        self._pixels, self._encoding, self.is_grey = pixels, encoding, pixels.shape[2] == 1
+
+    @cached_property
+    def sample(self) -> Sample:
+        return Sample(self._pixels)
+
+    @property
+    def to_encode(self) -> tuple[Pixels, Encoding]:
+        return self._pixels, self._encoding
 
 
 def _to_ycbcr(shift: Triple) -> Triple:

@@ -31,7 +31,7 @@ from ...pca.draws import Triple
 from . import padding
 from .header import Component, read_header
 from .huffman import Bits, Declined, HuffmanTable, read_number
-from .segments import END_OF_IMAGE, FIRST_RESTART
+from .segments import END_OF_IMAGE, FIRST_RESTART, read_segments
 
 _SHORTEST_RUNS = 6000  # in bytes, on average; below this, encoding a master is quicker
 _MARKER, _STUFFING = re.compile(rb"\xff[^\x00]"), re.compile(rb"\xff\x00")
@@ -51,7 +51,8 @@ class _Difference(NamedTuple):
 class Splicer:
     def __init__(self, data: bytes, opening: bytes) -> None:
         """`opening` is what each copy holds before its tables: the first marker, and metadata."""
-        self.header, scan_start = read_header(data)
+        found, scan_start = read_segments(data)
+        self.header = read_header(found, scan_start)
         self._start = opening + self.header.data
         count, components = self.header.runs, self.header.components
         if count > 1 and len(data) - scan_start < count * _SHORTEST_RUNS:

@@ -244,7 +244,7 @@ class ShardFiles(SourceFiles):
 
     def _read_through(self, name: str) -> None:
         with self._out_as_source.open_shard(name) as shard:
-            shard.check_is_whole()
+            shard.check_is_whole(strictly=True)
 
     def _chunks_of(self, job: Job, recipe: Recipe) -> Chunks:
         for _, chunks in ShardPass(self.source, recipe, job).pieces():
