@@ -22,7 +22,7 @@ def fit_errors(stats, values, vectors):
 
 
 def copy_errors(source, out, lengths=EIGENVALUES):
-    """For each first copy: RMS error, the worst channel's mean error, and relative file size."""
+    """For each first copy: RMS error, the worst channel's mean error, size and RMS shift."""
     errors = []
     for row in rows(out):
         if row["copy"] == 1:
@@ -33,5 +33,6 @@ def copy_errors(source, out, lengths=EIGENVALUES):
             exact = np.clip(read(old) + shift.astype(np.float32), 0, 255)
             error = read(new) - exact
             mean_error = np.abs(error.mean(axis=(0, 1), dtype=np.float64)).max()
-            errors.append((rms(error), mean_error, new.stat().st_size / old.stat().st_size))
+            size = new.stat().st_size / old.stat().st_size
+            errors.append((rms(error), mean_error, size, rms(shift)))
     return np.array(errors).T

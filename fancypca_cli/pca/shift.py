@@ -109,12 +109,15 @@ def add_shift(pixels: Pixels, shift: Sequence[float], white: int | None = None) 
 
     low, high, addend = _saturating_rows(tuple(map(round, steps)), width, rows.dtype, white)
     result = np.empty(rows.shape, rows.dtype)
+    lightens = max(steps) > 0
+    darkens = min(steps) < 0 or not lightens  # most shifts need only one of the two limits
     may_be_above = white < full_scale(rows.dtype)
     band_height = _BAND_BYTES // (low.nbytes + 1) + 1
     for top in range(0, len(rows), band_height):
         source, band = rows[top : top + band_height], result[top : top + band_height]
-        np.maximum(source, low, out=band)
-        np.minimum(band, high, out=band)
+        raised = np.maximum(source, low, out=band) if darkens else source
+        if lightens:
+            np.minimum(raised, high, out=band)
         band += addend
         if may_be_above and source.max(initial=0) > white:
             np.copyto(band, source, where=source > white)

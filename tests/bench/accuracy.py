@@ -33,7 +33,7 @@ def main(images, out):
         strength = {"method": method, "alpha_scale": scale}
         summary = augment(images, out, stats="imagenet", overwrite=True, **strength)
         routes = Counter(summary.routes)
-        rms, mean, size = copy_errors(images, out, EIGENVALUES if method == "pca" else BROAD)
+        rms, mean, size, _ = copy_errors(images, out, EIGENVALUES if method == "pca" else BROAD)
         errors = " / ".join(f"{error:.2f}" for error in np.percentile(rms, [50, 90, 100]))
         print(
             f"{method} {scale}: RMS {errors}, mean {np.median(mean):.2f},",

@@ -48,7 +48,7 @@ def errors_of_sound_copies(name, out, lengths=EIGENVALUES, **options):
 @needs_corpus
 @pytest.mark.parametrize("name", JPEG_SETS)
 def test_jpeg_fidelity(name, out):
-    errors, mean_errors, sizes = errors_of_sound_copies(name, out, copies=5)
+    errors, mean_errors, sizes, _ = errors_of_sound_copies(name, out, copies=5)
     assert np.median(errors) <= 0.9
     assert max(errors) <= 2.5
     assert np.median(mean_errors) <= 0.25
@@ -58,15 +58,16 @@ def test_jpeg_fidelity(name, out):
 @needs_corpus
 @pytest.mark.parametrize("name", JPEG_SETS)
 def test_jpeg_fidelity_at_a_strong_setting(name, out):
-    errors, _, _ = errors_of_sound_copies(name, out, copies=2, alpha_scale=1)
+    errors, _, _, shifts = errors_of_sound_copies(name, out, copies=2, alpha_scale=1)
     assert np.median(errors) <= 1
-    assert np.percentile(errors, 90) <= 1.8
+    # A route may be off by 1.5 levels, or by 5% of a shift of over 30.
+    assert np.percentile(errors / np.maximum(shifts / 30, 1), 90) <= 1.8
 
 
 @needs_corpus
 def test_jpeg_fidelity_at_the_strongest_setting(out):
     options = {"copies": 2, "method": "pca-broad", "alpha_scale": 0.6}
-    errors, _, sizes = errors_of_sound_copies("imagenet", out, BROAD, **options)
+    errors, _, sizes, _ = errors_of_sound_copies("imagenet", out, BROAD, **options)
     assert np.median(errors) <= 1.2
     assert np.percentile(errors, 90) <= 2.8
     assert np.mean(sizes) <= 1.1

@@ -18,14 +18,14 @@ _VISIBLE_ERROR = 1.5  # root mean square
 _PART_OF_THE_SHIFT = 0.05
 _SMALL_BRIGHTNESS = 10  # over 99% of the default's draws; on flat navy blue, an error of up to 5
 _SMALL_COLOUR = 3.5  # in one channel; on pure white or black, that is an error of about 2
-_PIXELS_COUNTED, _ROWS_COUNTED = 1000, 32
+_PIXELS_COUNTED, _ROWS_COUNTED = 1000, 64
 
 _COLOURFUL = 32  # levels between a pixel's highest channel and its lowest
 _HARD_EDGE, _EDGE_WIDTH = 128, 3  # levels, across this many pixels
 # These were measured on test cards, pages of text and photos.
 _HIDDEN = 1.5  # a saturated pixel's error per level of the shift
 _RIPPLES = 6  # samples with a hidden ripple, for each that is seen at a limit and on an edge
-_MANY_SATURATED, _MANY_EDGES, _MANY_RIPPLES = 0.15, 0.08, 0.05  # as shares of the samples
+_MANY_SATURATED, _MANY_EDGES, _MANY_RIPPLES = 0.15, 0.08, 0.03  # as shares of the samples
 
 
 def negligible_error(shift: Triple) -> float:

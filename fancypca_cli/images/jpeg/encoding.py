@@ -50,8 +50,10 @@ class Encoding(NamedTuple):
         """Fine enough for any pixels, and nowhere coarser than this."""
         own = [self.tables[0], self.tables[-1]]
         pairs = zip(own, _standard_tables(_FINE_QUALITY), strict=True)
+        luma, chroma = (list(map(min, *pair, strict=True)) for pair in pairs)
+        is_standard = [luma, chroma] == _libjpegs(_FINE_QUALITY)
         return Encoding(
-            self.opening, [list(map(min, *pair, strict=True)) for pair in pairs], FULL_SIZE
+            self.opening, [luma, chroma], FULL_SIZE, _FINE_QUALITY if is_standard else None
         )
 
     def write(self, pixels: Pixels) -> list[bytes | memoryview]:

@@ -34,17 +34,9 @@ class Header(NamedTuple):
     blocks: int
     runs: int  # the parts of the scan between restart markers
     components: list[Component]
+    has_fine_steps: bool
+    rounding_error: float  # the mean square, in levels of RGB, that these steps leave of a shift
     ripples: float  # how far the brightness overshoots beside a hard edge
-
-    @property
-    def has_fine_steps(self) -> bool:
-        return all(each.dc_quantiser <= FINE_QUANTISER for each in self.components)
-
-    @property
-    def rounding_error(self) -> float:
-        """The mean square, in levels of RGB, that rounding a shift to these steps leaves."""
-        pairs = zip(self.components, _WEIGHTS_IN_RGB, strict=False)
-        return sum(weight * (each.dc_quantiser / 8) ** 2 / 12 for each, weight in pairs)
 
 
 @dataclass
@@ -55,8 +47,12 @@ class _Tables:
     quantisers: dict[int, bytes] = field(default_factory=dict)
 
 
-def read_header(found: list[segments.Segment], scan_start: int) -> Header:
-    """Accept one sequential, Huffman-coded, 8-bit scan in YCbCr or grey."""
+def read_header(data: bytes) -> tuple[Header, int]:
+    """Accept one sequential, Huffman-coded, 8-bit scan in YCbCr or grey.
+
+    Return its header, and where its scan starts.
+    """
+    found, scan_start = segments.read_segments(data)
     if segments.adobe_transform(found) not in (None, 1):
         raise Declined
     if scan_start != len(segments.START_OF_IMAGE) + sum(4 + len(body) for _, body in found):
@@ -64,7 +60,7 @@ def read_header(found: list[segments.Segment], scan_start: int) -> Header:
     header = _header_of(tuple(each for each in found if each[0] not in segments.METADATA_MARKERS))
     if header is None:
         raise Declined
-    return header
+    return header, scan_start
 
 
 @lru_cache(maxsize=16)  # the files of a set often share theirs
@@ -150,4 +146,7 @@ def _header(data: bytes, tables: _Tables, scan: bytes) -> Header:
     groups = math.ceil(width / (8 * across)) * math.ceil(height / (8 * down))
     runs = math.ceil(groups / (tables.restart_interval or groups))
     ripples = _RIPPLES * sum(tables.quantisers[quantisers[0]]) / 64
-    return Header(data, width * height, groups * per_group, runs, components, ripples)
+    pairs = zip(steps, _WEIGHTS_IN_RGB, strict=False)
+    rounding = sum(weight * (step / 8) ** 2 / 12 for step, weight in pairs)
+    size, is_fine = (width * height, groups * per_group, runs), max(steps) <= FINE_QUANTISER
+    return Header(data, *size, components, is_fine, rounding, ripples)

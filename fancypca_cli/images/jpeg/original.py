@@ -18,18 +18,19 @@ from .splice import Splicer
 class FromJpeg(Routes):
     def __init__(self, source: ImageFormat, quality: int | None) -> None:
         self._source, self._quality = source, quality
-        found, scan_start = segments.read_segments(source.data)
+        found = segments.read_segments(source.data)[0]
         self._jfif, self._metadata = segments.jfif_segment(found), segments.read_metadata(found)
         if not quality:
             with suppress(Declined):
-                self.header = read_header(found, scan_start)
+                self.header, _ = self._read = read_header(source.data)
                 source.encoded.check_pixels(self.header.pixels)
         self.is_grey = len(self.header.components) == 1 if self.header else source.is_grey
 
     @cached_property
     def splicer(self) -> Splicer | None:
+        opening = segments.opening(self._jfif, self._metadata)
         with suppress(Declined):
-            return Splicer(self._source.data, segments.opening(self._jfif, self._metadata))
+            return Splicer(self._source.data, opening, self._read)
         return None
 
     @cached_property

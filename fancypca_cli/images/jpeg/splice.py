@@ -29,9 +29,9 @@ from numpy.typing import NDArray
 
 from ...pca.draws import Triple
 from . import padding
-from .header import Component, read_header
+from .header import Component, Header, read_header
 from .huffman import Bits, Declined, HuffmanTable, read_number
-from .segments import END_OF_IMAGE, FIRST_RESTART, read_segments
+from .segments import END_OF_IMAGE, FIRST_RESTART
 
 _SHORTEST_RUNS = 6000  # in bytes, on average; below this, encoding a master is quicker
 _MARKER, _STUFFING = re.compile(rb"\xff[^\x00]"), re.compile(rb"\xff\x00")
@@ -49,10 +49,9 @@ class _Difference(NamedTuple):
 
 
 class Splicer:
-    def __init__(self, data: bytes, opening: bytes) -> None:
+    def __init__(self, data: bytes, opening: bytes, read: tuple[Header, int] | None = None) -> None:
         """`opening` is what each copy holds before its tables: the first marker, and metadata."""
-        found, scan_start = read_segments(data)
-        self.header = read_header(found, scan_start)
+        self.header, scan_start = read or read_header(data)
         self._start = opening + self.header.data
         count, components = self.header.runs, self.header.components
         if count > 1 and len(data) - scan_start < count * _SHORTEST_RUNS:
