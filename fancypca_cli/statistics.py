@@ -62,16 +62,20 @@ def shift_as_in_the_paper(stats: Stats) -> float:
     return Basis(stats, "pca").typical_shift(PAPER_SCALE)
 
 
-def weakness(typical_shift: float, alpha_scale: float) -> list[str]:
+def weakness(typical_shift: float, alpha_scale: float, stats: Stats | None) -> list[str]:
     """A warning, if the typical shift is under one level."""
     if typical_shift >= 1 or alpha_scale == 0:
         return []
     if typical_shift == 0:
         return ["the colours do not vary at all, so copies equal their sources; try -s imagenet"]
     scale = two_digits(alpha_scale * shift_as_in_the_paper(Stats.imagenet()) / typical_shift)
+    advice = f"--alpha-scale {scale:g} gives ImageNet's strength on this data"
+    if stats and stats.white_is_inferred:
+        hot = f"if only a few pixels come near {stats.white}, fit with a lower --white"
+        advice = f"{hot}, and otherwise {advice}"
     return [
         f"the typical shift is only {typical_shift:.2g} of a level, so copies barely differ from "
-        f"their sources; --alpha-scale {scale:g} gives ImageNet's strength on this data"
+        f"their sources; {advice}"
     ]
 
 

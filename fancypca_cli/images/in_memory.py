@@ -11,14 +11,14 @@ from ..options import check_white
 from ..pca.draws import Triple
 from ..pca.shift import Pixels, add_shift, with_colour
 from ..pca.stats import OVERSHOOT, Stats, check_scale, full_scale
-from ..pca.white import FULL_SCALE, White
+from ..pca.white import ALL_16_BITS, FULL_SCALE, White
 from .picture import Frame, to_image, to_pixels
 
 
 class Whites(NamedTuple):
     """What a transform takes for white, in each type of pixel."""
 
-    deep: White = White()
+    deep: White = ALL_16_BITS
     floats: int = 1
 
     @classmethod

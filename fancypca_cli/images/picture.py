@@ -74,7 +74,8 @@ class Frame(NamedTuple):
     def with_white(self, white: White) -> Frame:
         if not self.lacks_a_white:
             return self
-        white.check(self.peak())
+        if white.origin != "given":
+            white.check(self.peak())
         return self._replace(white=white.level)
 
     def shifted(self, shift: Triple) -> Frame:

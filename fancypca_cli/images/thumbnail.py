@@ -2,13 +2,14 @@
 
 from PIL import Image, ImageOps
 
+from ..pca.white import ALL_16_BITS, White
 from .formats import open_image
 from .opening import EncodedImage
 from .picture import Frame, to_image
 from .sample import rough_pixels
 
 
-def upright(encoded: EncodedImage, side: int, white: int | None = None) -> Image.Image:
+def upright(encoded: EncodedImage, side: int, white: White = ALL_16_BITS) -> Image.Image:
     """The first frame as `reduced` gives it, turned as a viewer would show it."""
     with encoded.decoding():
         file = open_image(encoded)
@@ -19,7 +20,7 @@ def upright(encoded: EncodedImage, side: int, white: int | None = None) -> Image
         return image
 
 
-def reduced(frame: Frame, side: int, white: int | None = None) -> Image.Image:
-    """RGBA, with a shorter side of at most twice `side`. `white` is that of 16-bit pixels."""
-    image = to_image(frame._replace(white=frame.white or white).in_8_bits().pixels)
+def reduced(frame: Frame, side: int, white: White = ALL_16_BITS) -> Image.Image:
+    """RGBA, with a shorter side of at most twice `side`."""
+    image = to_image(frame.with_white(white).in_8_bits().pixels)
     return image.reduce(min(image.size) // (2 * side) + 1).convert("RGBA")

@@ -10,9 +10,15 @@ from ..dataset.tree.paths import spread, suffix_of
 from ..errors import BadFile
 from ..images.formats import DEEP_SUFFIXES
 from ..images.sample import peak_of_file
+from ..pca.white import level_that_holds
 
 _FILES_OPENED, _SHARDS_OPENED, _PHOTOS_OF_A_SHARD = 32, 2, 16
 _PHOTOS_DECODED = 8
+
+
+def sampled_level(dataset: Dataset) -> int | None:
+    peak = highest_value(dataset, dataset.to_shift)
+    return None if peak is None else level_that_holds(peak)
 
 
 def highest_value(dataset: Dataset, sources: Sequence[str]) -> int | None:

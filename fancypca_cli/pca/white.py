@@ -28,6 +28,10 @@ class White(NamedTuple):
             raise BadFile(f"its 16-bit {low_range(peak)}")
 
 
+ALL_16_BITS = White()
+UNLESS_IT_IS_LOW = White(FULL_SCALE, "guessed")
+
+
 def low_range(peak: int) -> str:
     return (
         f"values reach only {peak}, and these statistics have no white level; fit again, "

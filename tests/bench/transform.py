@@ -60,6 +60,25 @@ def arrays():
             print(f"{f'{width}x{height} {kind}':<22}{1e6 * own:10.0f}{ratios}", flush=True)
 
 
+def strengths():
+    """Large shifts seldom repeat, so nothing can be kept from one call for the next."""
+    print("\npca-broad 0.6, against the default")
+    for side in 32, 224:
+        pixels = RNG.integers(0, 256, (side, side, 3), np.uint8)
+        tensor = torch.from_numpy(pixels).movedim(-1, 0).contiguous()
+        for kind, given in [
+            (FancyPCA, {"image": pixels}),
+            (AlbumentationsFancyPCA, {"image": pixels}),
+            (TorchFancyPCA, {}),
+        ]:
+            inputs = [] if given else [tensor]
+            strong, mild = (
+                partial(kind(STATS, *setting), *inputs, **given)
+                for setting in [(0.6, "pca-broad"), ()]
+            )
+            compare(f"{side}x{side} uint8, {kind.__module__}", strong, "default", mild)
+
+
 def compare(title, ours, peer_name, theirs):
     own, other = race([ours, theirs])
     print(f"{title:<44}{1e6 * own:10.0f} us{other / own:8.1f} x {peer_name}", flush=True)
@@ -95,3 +114,4 @@ if __name__ == "__main__":
     arrays()
     tensors()
     samples()
+    strengths()

@@ -240,6 +240,13 @@ def test_grey_moves_by_the_brightness_of_the_shift(copy_of, out, format, mode, t
         assert opened(copy).mode == "L"
 
 
+def test_a_grey_avif_with_alpha_stays_grey(copy_of):
+    data = encoded(photo(channels=2), "AVIF", subsampling="4:0:0")
+    copy, shift = copy_of("a.avif", data, method="channel")
+    assert not np.ptp(read(copy), axis=2).any()
+    assert rms(read(copy, "RGBA") - shifted(read(data, "RGBA"), shift).astype(int)) < 2
+
+
 def test_one_colour_picture_leaves_the_others_grey(source, out):
     build(source, "colour.png", {f"{n}.png": encoded(photo(n, channels=1), "PNG") for n in (1, 2)})
     augment(source, out, stats=fit(source), plain=True)

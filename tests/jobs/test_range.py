@@ -149,6 +149,13 @@ def test_a_given_level_leaves_hot_pixels_alone(source, out, tmp_path):
     check_copies(source, out, stats, 10_000)
 
 
+def test_a_hot_pixel_that_weakens_the_shift_points_to_the_option(source, tmp_path):
+    pixels = deep()
+    pixels[0, 0, 0] = 65535
+    build(source, {"a.tif": tiff(pixels)})
+    assert "near 65535, fit with a lower --white" in run("fit", source, cwd=tmp_path).stderr
+
+
 @pytest.mark.parametrize("white", [0, 65536, 4095.5])
 def test_a_level_must_be_a_16_bit_value(white):
     with pytest.raises(FancyPCAError, match="--white"):

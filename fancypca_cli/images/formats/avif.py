@@ -2,8 +2,9 @@
 
 from PIL import AvifImagePlugin
 
+from ...pca.shift import Pixels
 from ..metadata import Metadata
-from ..picture import Frame
+from ..picture import Frame, are_all_grey
 from .base import HIGH_QUALITY, Declared, ImageFormat, Writer, save_with_pillow
 from .boxes import with_colour_space, without_times
 
@@ -20,12 +21,23 @@ class Format(ImageFormat):
         is_high, is_twelve, is_grey = (bool(flags & bit) for bit in (0x40, 0x20, 0x10))
         return Declared(1 if is_grey else 3, 8 + 2 * is_high + 2 * is_twelve)
 
+    @property
+    def is_grey(self) -> bool:
+        return bool(self.image.mode == "L")
+
+    def current_pixels(self) -> Pixels:
+        """Pillow gives grey with alpha as RGBA."""
+        pixels = super().current_pixels()
+        if pixels.shape[2] == 4 and self.declared().bands == 1 and are_all_grey(pixels):
+            return pixels[..., 2:]
+        return pixels
+
     @classmethod
     def writer(cls, source: ImageFormat, metadata: Metadata, quality: int | None) -> Writer:
         options = _OPTIONS | {"quality": quality or HIGH_QUALITY}
 
         def write(frames: list[Frame]) -> list[bytes]:
-            subsampling = "4:0:0" if frames[0].pixels.shape[2] == 1 else "4:4:4"
+            subsampling = "4:0:0" if frames[0].is_grey else "4:4:4"
             copy = save_with_pillow(frames, "AVIF", metadata, subsampling=subsampling, **options)
             return [with_colour_space(without_times(copy), source.data)]
 

@@ -11,7 +11,7 @@ from PIL import Image, ImageFile
 from ...errors import BadFile
 from ...pca.draws import Triple
 from ...pca.shift import Pixels
-from ...pca.white import White
+from ...pca.white import ALL_16_BITS, White
 from ..decode import stored_pixels
 from ..metadata import Metadata
 from ..opening import EncodedImage
@@ -36,7 +36,7 @@ class Wanted(NamedTuple):
 
     format: str | None  # its name in the registry; None for the source's own
     quality: int | None
-    white: White = White()
+    white: White = ALL_16_BITS
 
 
 class ImageFormat(ABC):

@@ -22,6 +22,7 @@ from ...images.opening import EncodedImage
 from ...output import rows
 from ...output.folder import Entry, OutputFolder
 from ...output.rows import Block, Checksum, Row
+from ...shards import shard_suffix
 from ...workers.batches import report_progress
 from .contents import Recipe
 from .plan import Job, Kind
@@ -156,14 +157,15 @@ class SourceFiles:
 
     def check_is_whole(self, name: str) -> None:
         try:
-            self._read_through(name)
+            if shard_suffix(name):
+                with self._out_as_source.open_shard(name) as shard:
+                    shard.check_is_whole(strictly=True)
+            else:
+                check_is_whole(self._out_as_source.read_photo(name))
         except BadFile as error:
             raise BadFile(
                 f"its copy {name} is cut short or damaged; delete that to have it made again"
             ) from error
-
-    def _read_through(self, name: str) -> None:
-        check_is_whole(self._out_as_source.read_photo(name))
 
     @property
     def _out_as_source(self) -> Source:
@@ -241,10 +243,6 @@ class ShardFiles(SourceFiles):
     @property
     def _may_be_cut(self) -> bool:
         return True
-
-    def _read_through(self, name: str) -> None:
-        with self._out_as_source.open_shard(name) as shard:
-            shard.check_is_whole(strictly=True)
 
     def _chunks_of(self, job: Job, recipe: Recipe) -> Chunks:
         for _, chunks in ShardPass(self.source, recipe, job).pieces():

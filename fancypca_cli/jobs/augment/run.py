@@ -15,7 +15,14 @@ from ...files import StrPath, refuse_url
 from ...options import AugmentOptions
 from ...output.journal import Journal, open_journal
 from ...output.locks import lock_path
-from ...pca.white import FULL_SCALE, White, level_that_holds, low_range
+from ...pca.white import (
+    ALL_16_BITS,
+    FULL_SCALE,
+    UNLESS_IT_IS_LOW,
+    White,
+    level_that_holds,
+    low_range,
+)
 from ...statistics import StatsSource, resolve_stats, weakness
 from ...workers import start_workers
 from ..ranges import highest_value
@@ -63,7 +70,7 @@ def run_augment(
         raise NoUsableImage(f"no usable image in {source}: all failed", summary.failures)
 
     if summary.typical_shift is not None:
-        summary.warnings += weakness(summary.typical_shift, options.alpha_scale)
+        summary.warnings += weakness(summary.typical_shift, options.alpha_scale, stats)
     summary.warnings += describe.label_warnings(dataset)
     return summary
 
@@ -100,9 +107,9 @@ def _guess_white(plan: Plan, found: Survey) -> White:
     ]
     peak = highest_value(plan.dataset, due)
     if peak is None:  # should there be a 16-bit photo after all, it is judged on its own
-        return White(FULL_SCALE, "guessed")
+        return UNLESS_IT_IS_LOW
     if level_that_holds(peak) < FULL_SCALE and due != plan.dataset.to_shift:
         peak = max(peak, highest_value(plan.dataset, plan.dataset.to_shift) or 0)
     if level_that_holds(peak) < FULL_SCALE:
         raise FancyPCAError(f"in a sample of the 16-bit photos, {low_range(peak)}")
-    return White(FULL_SCALE)
+    return ALL_16_BITS

@@ -55,7 +55,7 @@ def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
     stats = Stats.of(sums.moments, fitted, options.white)
     typical = shift_as_in_the_paper(stats)
     if not share:
-        warnings += weakness(typical, PAPER_SCALE)
+        warnings += weakness(typical, PAPER_SCALE, stats)
     eigenvalues = stats.eigenvalues.tolist()
     return stats, FitSummary(
         sums.images,

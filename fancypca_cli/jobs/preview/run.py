@@ -25,9 +25,9 @@ from ...own_files import PREVIEW_TAG, is_preview
 from ...pca.moments import Moments
 from ...pca.shift import Basis, Pixels, add_shift, brightness, with_colour
 from ...pca.stats import Stats
-from ...pca.white import level_that_holds
+from ...pca.white import FULL_SCALE, White
 from ...statistics import StatsSource, resolve_stats, two_digits
-from ..ranges import highest_value
+from ..ranges import sampled_level
 from .sheet import TILE, Column, draw_sheet
 
 MOST_SETTINGS = 12
@@ -118,13 +118,12 @@ def _tiles(source: StrPath, options: Options, white: int | None) -> Iterator[Pix
     """Indexes can take a minute to read, and held-out photos do no harm in a preview."""
     dataset = find_dataset(source, options, with_indexes=False)
     check_has_photos(dataset, source)
-    if white is None and (peak := highest_value(dataset, dataset.to_shift)) is not None:
-        white = level_that_holds(peak)
+    level = White(white or sampled_level(dataset) or FULL_SCALE)
     failures: list[Failure] = []
     shown = spent = 0
     for name, encoded, _ in _some_photos(dataset, options.seed, failures):
         try:
-            yield _tile(encoded, white)
+            yield _tile(encoded, level)
             shown += 1
             spent += len(encoded.data)
         except BadFile as error:
@@ -154,7 +153,7 @@ def _some_photos(dataset: Dataset, seed: int, failures: list[Failure]) -> Iterat
     yield from rest
 
 
-def _tile(encoded: EncodedImage, white: int | None) -> Pixels:
+def _tile(encoded: EncodedImage, white: White) -> Pixels:
     """Grey or RGB, with alpha, upright and cropped to fit."""
     image = upright(encoded, max(TILE), white)
     with encoded.decoding():
