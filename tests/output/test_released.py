@@ -2,6 +2,7 @@
 
 import io
 import shutil
+import zlib
 
 import pytest
 from helpers import MANIFEST, ROOT, members_of, names, photo, rows, run, save, stamps, tree
@@ -122,4 +123,7 @@ def test_a_killed_run_is_finished(out):
         else:
             assert files(out)[name] == data
     assert tree(out).keys() == tree(RELEASED / "labelled-2/default").keys()
-    assert (out / MANIFEST).exists()
+    for row in rows(out):
+        assert f"{zlib.crc32((out / row['output']).read_bytes()):08x}" == row["crc32"]
+    draws = [[row.get("alpha") for row in rows(each)] for each in (out, RELEASED / FINISHED[0])]
+    assert draws[0] == draws[1]

@@ -143,7 +143,7 @@ def draft_of_shards(reader: IndexReader, shards: list[str], options: Options) ->
 
 def _held_out(reader: IndexReader, shards: list[str]) -> dict[str, Held]:
     listing = reader.listing
-    held = held_out_by_name(listing, shards)
+    held = held_out_by_name(listing, listing_of(shards).groups, ())
     if not is_held_out(name_of(listing.root)):
         held |= held_out_shards(shards)
     for file, split, names in _splits_on_record(reader.source):
@@ -189,8 +189,8 @@ def _sort_others(
     stems, carried, doubts = set(map(_stem, shards)), {}, []
     for path in others:
         stray = Stray(path, facts)
-        if stray.is_a_document():
-            carried[path] = "class names, licence or README"
+        if reason := stray.why_carried():
+            carried[path] = reason
         elif heads and not have_labels and stray.may_label_shards():
             cause = "may hold the labels that the shards lack, and cannot follow their copies"
             doubts.append(Doubt([path], cause, False, [CARRY, EXCLUDE]))

@@ -1,12 +1,12 @@
 """Which photos are held out, by the names of folders, of tables and of the photos themselves."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable
 from typing import NamedTuple
 
 from ..layout.model import Line
-from ..tree.listing import Listing
-from ..tree.paths import by_folder, join, name_of, stem_of, with_parents
+from ..tree.listing import Group, Listing
+from ..tree.paths import by_folder, is_in, join, name_of, stem_of, with_parents
 from ..tree.splits import NO_SPLIT, TEST, TRAIN, VAL
 from .globs import lines_for
 from .words import (
@@ -25,6 +25,7 @@ from .words import (
 )
 
 _MAY_NAME_A_SPLIT = re.compile(r"val|test|dev|hold|held|query|gallery|t[es](?![a-z])")
+_ONLY_SPLITS = {"val", "validation", "eval", "evaluation", "holdout", "heldout"}  # and no things
 _NUMBER = re.compile(r"\d+")
 
 
@@ -34,13 +35,14 @@ class Held(NamedTuple):
     is_sure: bool = True
 
 
-def held_out_by_name(listing: Listing, photos: list[str]) -> dict[str, Held]:
+def held_out_by_name(
+    listing: Listing, groups: list[Group], trained_on: Container[str]
+) -> dict[str, Held]:
     """A held-out folder that is itself SOURCE has been asked for, so lone names count less."""
     is_asked_for = is_held_out(name_of(listing.root))
-    inside = by_folder(photos)
-    children = by_folder(with_parents([*inside, *listing.links]) - {""})
+    children = by_folder(with_parents([*(g.folder for g in groups), *listing.links]) - {""})
     held: dict[str, Held] = {}
-    for parent, family in children.items():
+    for parent, family in sorted(children.items(), reverse=True):  # so that the outermost wins
         if _MAY_NAME_A_SPLIT.search("\n".join(map(name_of, family)).lower()):
             below = {name_of(f): frozenset(map(name_of, children.get(f, []))) for f in family}
             for name, why in _among_folders(below, is_asked_for).items():
@@ -48,7 +50,7 @@ def held_out_by_name(listing: Listing, photos: list[str]) -> dict[str, Held]:
 
     # Where folders give the splits, a photo in `train` was put there, whatever its name.
     are_split = bool(held)
-    for folder, pictures in inside.items():
+    for folder, _, pictures in groups:
         listed = "\n".join(pictures).replace(f"{folder}/", "").lower()
         if _MAY_NAME_A_SPLIT.search(listed) and not (are_split and splits_of_path(folder)):
             shapes = {picture: _NUMBER.sub("#", stem_of(picture)) for picture in pictures}
@@ -57,18 +59,18 @@ def held_out_by_name(listing: Listing, photos: list[str]) -> dict[str, Held]:
             if len(names) > 1 and not is_asked_for:
                 found = {n: Held(VAL, "named as validation") for n in names if _says_val(n)} | found
             held = {p: found[shape] for p, shape in shapes.items() if shape in found} | held
-    return held
+    return {path: why for path, why in held.items() if path not in trained_on}
 
 
 def held_out_lines(
     held: dict[str, Held], photos: list[str], listing: Listing
 ) -> tuple[list[Line], list[Line]]:
     """The globs of what is held out, and of its validation part."""
+    held = {path: held[path] for path in photos if path in held and held[path].is_sure}
 
     def lines(splits: Collection[str]) -> list[Line]:
-        reasons = {p: why.reason for p, why in held.items() if why.is_sure and why.split in splits}
-        others = set(photos).difference(reasons) if reasons else set()
-        return lines_for(reasons, listing, lambda path: path not in others)
+        reasons = {p: why.reason for p, why in held.items() if why.split in splits}
+        return lines_for(reasons, listing, lambda path: not is_in(path, photos))
 
     validation = lines([VAL])
     return [*validation, *lines([TEST])], validation
@@ -89,7 +91,7 @@ def _among_folders(below: dict[str, frozenset[str]], is_asked_for: bool) -> dict
             continue
         if training and not in_things and below[name] & below[training[0]]:
             found[name] = Held(split, f"{name} has the classes of {training[0]}")
-        elif has_word(name, PLAIN_SPLITS) and "invalid" not in map(str.lower, below):
+        elif has_word(name, PLAIN_SPLITS | _ONLY_SPLITS) and "invalid" not in map(str.lower, below):
             is_like_a_class = below[name] in in_things and not has_word(name, PHOTOS)
             has_a_namesake = own_words(name) in {own_words(n) for n in below if not split_of(n)}
             if _says_val(name) or (is_generic(name) and not is_like_a_class):
@@ -100,7 +102,7 @@ def _among_folders(below: dict[str, frozenset[str]], is_asked_for: bool) -> dict
 
 
 def _says_val(name: str) -> bool:
-    return is_generic(name) and is_held_out(name) and has_word(name, {"val", "validation"})
+    return is_generic(name) and is_held_out(name) and has_word(name, _ONLY_SPLITS)
 
 
 def _beside_training(names: Collection[str], may_be_classes: bool = False) -> dict[str, Held]:
