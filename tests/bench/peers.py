@@ -7,6 +7,7 @@ import os
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 
 SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".tar", ".parquet")
 EIGENVALUES = [0.2175, 0.0188, 0.0045]
@@ -168,7 +169,8 @@ def main(peer, source, out, copies, workers, format="", quality=""):
         os.makedirs(f"{out}/{inside}", exist_ok=True)
         names += [f"{inside}/{file}" for file in files if file.lower().endswith(SUFFIXES)]
     task = partial(globals()[peer], source, out, int(copies))
-    with ProcessPoolExecutor(int(workers)) as pool:
+    # Workers need the globals above, and only a fork hands them on.
+    with ProcessPoolExecutor(int(workers), mp_context=get_context("fork")) as pool:
         results = pool.map(task, names, chunksize=min(len(names) // 64 + 1, 64))
         sum(result for result in results if result is not None)
 
