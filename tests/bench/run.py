@@ -16,8 +16,6 @@ from timing import HERE, bytes_in, fancypca, peer, python, race, repeat_set, rep
 
 STRONGEST = {"method": "pca-broad", "alpha_scale": 0.6}
 SETTINGS = [
-    {"alpha_scale": 0.5},
-    {"method": "pca-sqrt"},
     {"method": "channel"},
     {"quality": 85},
     {"format": "png"},
