@@ -145,6 +145,7 @@ def tune(
     *,
     stats: StatsSource | None = None,
     validate_on: Labelled | None = None,
+    white: int | None = None,
     seed: int = 0,
     layout: StrPath | None = None,
     exclude: Globs = (),

@@ -224,6 +224,7 @@ def layout(source: str, **options: Any) -> int:
     metavar="FOLDER",
     help="Judge on these class folders, from where the model will be used.",
 )
+@_white
 @_seed
 @_selecting_options
 @_all_of(_skip_bad, _workers, _json, _quiet)

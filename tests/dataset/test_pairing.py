@@ -222,7 +222,8 @@ def test_a_label_with_a_word_for_a_name(source, out):
 def test_x_rays_are_photos_and_have_masks(source, out):
     build(source, each("normal/{}.png", depth), each("ill/1{}.png", depth))
     build(source, each("lungs/{}.png", regions))
-    assert shifted_sources(source, out) == {*each("normal/{}.png"), *each("ill/1{}.png")}
+    photos = {*each("normal/{}.png"), *each("ill/1{}.png")}
+    assert shifted_sources(source, out, white=16383) == photos
 
 
 def test_photos_that_tie_all_take_the_mask(source, out):

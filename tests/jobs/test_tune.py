@@ -10,7 +10,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from helpers import build, run, run_augment, samples, save, skip_without, tar_of, yolo_set
+from helpers import build, photo, run, run_augment, samples, save, skip_without, tar_of, yolo_set
 from PIL import Image
 
 from fancypca_cli import FancyPCAError, FilesFailed, Stats, fit, tune
@@ -239,3 +239,13 @@ class TestTraining:
         summary = raised.value.result
         assert [failure.path for failure in summary.failures] == ["image 400", "image 401"]
         assert (summary.classes, summary.method) == (["0", "1"], "pca-broad")
+
+
+def test_a_12_bit_set_gives_the_tiles_of_the_8_bit_one(source):
+    for number in range(40):
+        pixels, name = photo(number, channels=1), f"{'ab'[number % 2]}/{number}.png"
+        save(source / "plain" / name, pixels)
+        save(source / "deep" / name, np.rint(pixels * (4095 / 255)).astype(np.uint16))
+    plain, deep = (gather(source / name, TuneOptions()).examples for name in ("plain", "deep"))
+    assert plain
+    assert np.array_equal([e.image.pixels for e in plain], [e.image.pixels for e in deep])

@@ -45,7 +45,9 @@ class Source(NamedTuple):
 
     def read_photo(self, path: str) -> EncodedImage:
         if suffix_of(path) in RAW_SUFFIXES:
-            raise BadFile("camera raw files are not supported; convert them, or --exclude them")
+            raise BadFile(
+                "camera raw and slides are not supported; convert them, or --exclude them"
+            )
         return self.as_image(self.read_picture(path))
 
     def as_image(self, data: bytes) -> EncodedImage:

@@ -28,9 +28,11 @@ from ...images.sample import moments_of_picture
 from ...images.thumbnail import reduced, upright
 from ...options import FitOptions, Options, TuneOptions
 from ...pca.moments import Moments
+from ...pca.white import UNLESS_IT_IS_LOW, White
 from ...system import real_path
 from ...workers import SMALL_JOB_FILES, start_local_workers
 from ..given import check_selects_nothing, checked_image, is_a_path, picture_of
+from ..ranges import sampled_level
 from .examples import Example, choose_from_stream
 
 SIDE = 40
@@ -56,6 +58,7 @@ class Gathered:
 
     judged_on: str = "a fifth of the photos"
     layout_file: str | None = None
+    white: White = UNLESS_IT_IS_LOW  # of 16-bit photos
     labels: set[str] = field(default_factory=set)
     training_photos: int = 0
     examples: list[Example] = field(default_factory=list)
@@ -64,18 +67,19 @@ class Gathered:
 
 
 def gather(source: Labelled, options: TuneOptions, side: int = SIDE) -> Gathered:
-    found, decode = Gathered(), partial(_decoded, options.max_pixels, side)
+    found = Gathered(white=White(options.white) if options.white else UNLESS_IT_IS_LOW)
 
     def shrink(example: Example) -> Example:
         """At once, since the owner of an array may reuse it. Files can wait for the workers."""
         if isinstance(example.image, Image.Image | np.ndarray):
             try:
-                return decode(example)
+                return _decoded(options.max_pixels, side, found.white, example)
             except BadFile as error:
                 return example._replace(image=error)
         return example
 
     chosen = choose_from_stream(_all_examples(source, options, found), options.seed, shrink)
+    decode = partial(_decoded, options.max_pixels, side, found.white)
     with start_local_workers(options, len(chosen) <= SMALL_JOB_FILES) as workers:
         results = workers.map(decode, chosen, stage="reading", total=len(chosen))
         by_name = {example.name: result for example, result in results}
@@ -170,6 +174,8 @@ def _in_class_folders(source: StrPath, options: TuneOptions, found: Gathered) ->
     dataset = _photos_of(source, options)
     found.failures += dataset.failures
     found.layout_file = dataset.layout.file
+    if not options.white and (level := sampled_level(dataset)):
+        found.white = White(level)
     if dataset.labels or dataset.indexes:
         found.warnings.append("the classes are the folders; no label, mask or table was used")
     photos, held_out = dataset.photos, sorted(dataset.validation)
@@ -236,16 +242,16 @@ def _photos_of(source: StrPath, options: Options) -> Dataset:
     return dataset
 
 
-def _decoded(max_pixels: int, side: int, example: Example) -> Example:
+def _decoded(max_pixels: int, side: int, white: White, example: Example) -> Example:
     if isinstance(example.image, BadFile):
         raise example.image
     if isinstance(example.image, Tile):
         return example
     picture = picture_of(Source(os.getcwd(), max_pixels), example.image)
     if isinstance(picture, EncodedImage):
-        image = upright(picture, FitOptions.size)
+        image = upright(picture, FitOptions.size, white)
     else:
-        image = reduced(picture, FitOptions.size)
+        image = reduced(picture, FitOptions.size, white)
     moments = moments_of_picture(Frame(to_pixels(image)), FitOptions.size)
     pixels = on_white(to_pixels(image.resize((side, side), Image.Resampling.BILINEAR)))
     return example._replace(image=Tile(pixels, moments))
