@@ -1,6 +1,6 @@
 """Exact sums over pixels: all that a covariance needs, in constant memory and any order."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations_with_replacement
 from operator import add
 from typing import Any
@@ -47,15 +47,12 @@ class Totals:
         return Totals(self.pixels, channels, tuple(total * factor**2 for total in self.products))
 
 
-_NOTHING = Totals()
-
-
 @dataclass(frozen=True)
 class Moments:
     """16-bit photos are summed apart, since their white is known only when all have been seen."""
 
-    scaled: Totals = _NOTHING  # of the others, with white at 65535
-    raw: Totals = _NOTHING
+    scaled: Totals = field(default_factory=Totals)  # of the others, with white at 65535
+    raw: Totals = field(default_factory=Totals)
     peak: int = 0  # the highest 16-bit sample
 
     @classmethod
