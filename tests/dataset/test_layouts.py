@@ -32,7 +32,10 @@ def generated(tmp_path_factory):
 
 def check(folder, name, scratch):
     judge = runpy.run_path(str(TOOLS / "score.py"))["judge"]
-    in_this_process = SimpleNamespace(run=lambda command, **_: run(*command[1:], code=None))
+    # ImageNet's statistics have no white level, which rightly stops a run on 13-bit X-rays.
+    in_this_process = SimpleNamespace(
+        run=lambda command, **_: run(*command[1:], "--white", 65535, code=None)
+    )
     judge.__globals__["subprocess"] = in_this_process
     verdict, why = judge(folder / name, json.loads((folder / "expected.json").read_text())[name])
     assert verdict in ("right", "stopped"), why
@@ -41,8 +44,8 @@ def check(folder, name, scratch):
     assert ("undecided" in yaml.safe_load(draft)) == (verdict == "stopped")
     if verdict == "right":
         layout = build(scratch, {"layout.yaml": draft}) / "layout.yaml"
-        go(folder / name, scratch / "guessed")
-        go(folder / name, scratch / "told", layout=layout)
+        go(folder / name, scratch / "guessed", white=65535)
+        go(folder / name, scratch / "told", layout=layout, white=65535)
         assert tree(scratch / "guessed") == tree(scratch / "told")
 
 

@@ -324,3 +324,10 @@ def test_a_table_that_is_named_like_a_class_map(source, out):
     text = "\n".join(f"{stem} airport" for stem in stems)
     found = rewritten(source, out, "categories.txt", text, [f"images/{s}.jpg" for s in stems])
     assert found == repeated("* airport", stems, "\n")
+
+
+def test_a_name_in_a_list_follows_too(source, out):
+    form = '{"file_name": "*.jpg", "seen_in": ["*.jpg"]}'
+    text = "\n".join(form.replace("*", stem) for stem in ("a1", "c3"))
+    found = rewritten(source, out, "x.jsonl", text, ["a1.jpg", "c3.jpg"])
+    assert found == repeated(form, ["a1", "c3"], "\n")

@@ -135,10 +135,10 @@ def test_hugging_face(source, out, tmp_path, monkeypatch, metadata):
         if metadata == "metadata.csv":
             text = "file_name,label\n" + "".join(f'{name},"猫, {name[0]}"\n' for name in files)
         elif metadata == "metadata.parquet":
-            text = parquet_of({"file_name": files, "label": [[name] for name in files]})
+            text = parquet_of({"file_name": files, "label": [[name[:3]] for name in files]})
         else:
             text = "".join(
-                json.dumps({"file_name": name, "label": [name]}) + "\n" for name in files
+                json.dumps({"file_name": name, "label": [name[:3]]}) + "\n" for name in files
             )
         build(source / split, {metadata: text} if metadata else {})
     run_augment(source, out, "-n", COPIES)
