@@ -73,7 +73,7 @@ def _fit_to(
         losses.append(FIRST_FRAME)
     if frames[0].has_extras:
         losses.append(NO_EXTRAS)
-    frames = [frame.without_palette() for frame in frames]
+    frames = [frame.without_palette().as_positive() for frame in frames]
     if not all(frame.is_grey for frame in frames):  # a GIF's colour can start part-way
         frames = [frame.in_colour() for frame in frames]
     if not target.holds_16_bits and frames[0].pixels.itemsize > 1:

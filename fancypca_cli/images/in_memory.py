@@ -19,17 +19,27 @@ class Whites(NamedTuple):
     """What a transform takes for white, in each type of pixel."""
 
     deep: White = ALL_16_BITS
-    floats: int = 1
+    floats: int | None = 1  # None where it cannot be known
 
     @classmethod
     def of(cls, stats: Stats, given: int | None) -> Whites:
         given = check_white(given)
-        return cls(stats.white_level(given), given or 1)
+        deep = stats.white_level(given)
+        return cls(deep, given or (1 if deep.level == FULL_SCALE else None))
+
+    def of_floats(self) -> int:
+        if self.floats is None:
+            raise ValueError(
+                f"these statistics have a white level of {self.deep.level}, so floats that were "
+                f"divided by {FULL_SCALE} would be shifted too far; put the transform before "
+                "ToDtype or ToFloat, or pass white=1 if white is 1"
+            )
+        return self.floats
 
     def checked(self, pixels: NDArray[Any]) -> int:
         if pixels.dtype.kind == "f":
-            check_scale(pixels, self.floats)
-            return self.floats
+            check_scale(pixels, self.of_floats())
+            return self.of_floats()
         white = full_scale(pixels.dtype, self.deep.level)
         if pixels.itemsize > 1 and self.needs_the_peak:
             self.check_peak(int(pixels[..., : 3 if pixels.shape[-1] > 2 else 1].max(initial=0)))

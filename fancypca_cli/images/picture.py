@@ -33,6 +33,7 @@ class Frame(NamedTuple):
     mask: Pixels | None = None  # true where the pixels are valid
     layout: object = None  # how its own format stored it, for that format's writer
     white: int | None = None  # of 16-bit colours, once the file or the job has said
+    is_negative: bool = False  # 16-bit samples count down from white, and so need its level
 
     @property
     def has_alpha(self) -> bool:
@@ -84,7 +85,8 @@ class Frame(NamedTuple):
             if self.no_data is not None:
                 palette[0, self.no_data] = self.palette[0, self.no_data]
             return self._replace(palette=palette)
-        pixels = add_shift(self.pixels, shift, self.full_scale)
+        stored = [-level for level in shift] if self.is_negative else shift
+        pixels = add_shift(self.pixels, stored, self.full_scale)
         if self.no_data is not None:
             _keep_no_data_apart(pixels, self.pixels, self.no_data)
         return self._replace(pixels=pixels)
@@ -101,7 +103,7 @@ class Frame(NamedTuple):
     def without_palette(self) -> Frame:
         if self.palette is None:
             return self
-        colours = self.palette[0][self.pixels[..., 0]]
+        colours = self.palette[0, :, : 1 if self.has_no_colour else None][self.pixels[..., 0]]
         return Frame(
             np.dstack([colours, self.pixels[..., 1:]]), self.duration, mask=self.validity()
         )
@@ -109,7 +111,16 @@ class Frame(NamedTuple):
     def in_colour(self) -> Frame:
         return self._replace(pixels=with_colour(self.pixels)) if self.is_grey else self
 
+    def as_positive(self) -> Frame:
+        if not self.is_negative:
+            return self
+        pixels, white = self.pixels.copy(), self.full_scale
+        _colours(pixels)[...] = white - np.minimum(_colours(pixels), white)
+        return self._replace(pixels=pixels, no_data=None, mask=self.validity(), is_negative=False)
+
     def in_8_bits(self) -> Frame:
+        if self.is_negative:
+            return self.as_positive().in_8_bits()
         if self.pixels.dtype == np.uint8:
             return self
         levels = _levels_of_255(self.full_scale)

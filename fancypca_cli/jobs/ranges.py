@@ -10,10 +10,9 @@ from ..dataset.tree.paths import spread, suffix_of
 from ..errors import BadFile
 from ..images.formats import DEEP_SUFFIXES
 from ..images.sample import peak_of_file
-from ..pca.white import level_that_holds
+from ..pca.white import FULL_SCALE, level_that_holds
 
 _FILES_OPENED, _SHARDS_OPENED, _PHOTOS_OF_A_SHARD = 32, 2, 16
-_PHOTOS_DECODED = 8
 
 
 def sampled_level(dataset: Dataset) -> int | None:
@@ -23,7 +22,12 @@ def sampled_level(dataset: Dataset) -> int | None:
 
 def highest_value(dataset: Dataset, sources: Sequence[str]) -> int | None:
     """In a few of the 16-bit photos of these files or shards; None if none is found."""
-    return max(islice(_peaks(dataset, sources), _PHOTOS_DECODED), default=None)
+    highest = None
+    for peak in _peaks(dataset, sources):
+        highest = max(peak, highest or 0)
+        if level_that_holds(highest) == FULL_SCALE:  # no other photo can change that
+            break
+    return highest
 
 
 def _peaks(dataset: Dataset, sources: Sequence[str]) -> Iterator[int]:

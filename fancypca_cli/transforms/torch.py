@@ -116,12 +116,12 @@ class FancyPCA(v2.Transform):
         # Reading the range makes a GPU wait. Once is enough to catch a pipeline in the wrong order.
         if pixels.numel() and not pixels.is_meta and (pixels.is_cpu or not self._has_checked_scale):
             if is_float:
-                check_float_range(pixels.amin().item(), pixels.amax().item(), whites.floats)
+                check_float_range(pixels.amin().item(), pixels.amax().item(), whites.of_floats())
             elif whites.needs_the_peak:
                 colours = pixels[..., : 3 if _has_colour(pixels) else 1, :, :]
                 whites.check_peak(colours.int().amax().item())
             self._has_checked_scale = True
-        return whites.floats if is_float else whites.deep.level
+        return whites.of_floats() if is_float else whites.deep.level
 
 
 def _is_image(item: object) -> bool:

@@ -244,11 +244,31 @@ def test_a_preview_shows_a_deep_set_as_the_8_bit_one(source, options):
 SHIFT = (60.0, -40.0, 10.0)
 
 
+def test_the_sample_reaches_the_end_of_a_set(source, out):
+    dark = {f"a{n}.tif": tiff(deep(n, 255)) for n in range(40)}
+    build(source, dark, {f"b{n}.tif": tiff(deep(n)) for n in range(20)})
+    with pytest.raises(FancyPCAError, match="such as 4095"):
+        augment(source, out, stats="imagenet")
+
+
+def test_x_rays_that_count_down_from_white(source, out):
+    pixels = deep(channels=1)[..., 0]
+    stats = fit(build(source, {"a.tif": tiff(pixels, photometric="miniswhite")}))
+    augment(source, out, stats=stats, alpha_scale=3)
+    [row] = rows(out)
+    shift = paper_shift(row["alpha"], stats.eigenvalues, stats.eigenvectors)
+    with tifffile.TiffFile(out / row["output"]) as copy:
+        assert (stats.white, copy.pages[0].photometric.name) == (4095, "MINISWHITE")
+        assert np.array_equal(copy.asarray(), moved(pixels, -np.mean(shift), 4095))
+
+
 def test_the_plain_transform_follows_the_level():
     stats = fit([deep()])
     assert np.array_equal(FancyPCA(stats).apply(deep(), SHIFT), moved(deep(), SHIFT, 4095))
     assert np.array_equal(FancyPCA(stats).apply(photo(), SHIFT), moved(photo(), SHIFT, 255))
-    floats = FancyPCA(stats).apply(photo() / 255, SHIFT)
+    with pytest.raises(ValueError, match="before ToDtype"):
+        FancyPCA(stats)(deep() / 65535)
+    floats = FancyPCA(stats, white=1).apply(photo() / 255, SHIFT)
     assert np.allclose(255 * floats, moved(photo(), SHIFT, 255))
     assert np.allclose(stats.project(deep()), stats.project(deep() / 4095))
     with pytest.raises(ValueError, match="white="):

@@ -157,5 +157,6 @@ def starting_with(start: str, paths: list[str]) -> list[str]:
 
 
 def spread[Item](items: Sequence[Item], count: int = 9) -> Sequence[Item]:
-    """About that many items, from all over the sequence."""
-    return items[:: max(len(items) // count, 1)][:count]
+    """At most that many items, from all over the sequence."""
+    count = min(count, len(items))
+    return [items[number * len(items) // count] for number in range(count)]

@@ -1,12 +1,13 @@
 """GIF. A copy is its source's blocks with other colour tables."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 from PIL import GifImagePlugin
 
 from ...pca.shift import Pixels
 from ..palette import Table, palette_copier
-from ..picture import to_pixels
+from ..picture import are_all_grey, to_pixels
 from .base import Copier, Declared, ImageFormat, Wanted
 
 _EXTENSION, _FRAME, _END = b"!,;"
@@ -30,7 +31,13 @@ class Format(ImageFormat):
     def current_pixels(self) -> Pixels:
         if self.image.mode == "L" and "transparency" in self.image.info:
             return to_pixels(self.image.convert("LA"))
-        return super().current_pixels()
+        pixels = super().current_pixels()  # Pillow gives later frames as RGB or RGBA
+        return pixels[..., 2:] if pixels.shape[2] > 2 and self._has_only_greys else pixels
+
+    @cached_property
+    def _has_only_greys(self) -> bool:
+        tables = (part for part in _parts(self.data) if isinstance(part, Table))
+        return all(are_all_grey(table.colours) for table in tables)
 
     def shortcut(self, wanted: Wanted) -> Copier | None:
         assert self.image  # the header is valid

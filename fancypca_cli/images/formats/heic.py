@@ -8,7 +8,7 @@ from PIL import ImageSequence
 from ...errors import BadFile
 from ...pca.shift import Pixels
 from ..metadata import Metadata
-from ..picture import Frame
+from ..picture import Frame, are_all_grey
 from .base import (
     HIGH_QUALITY,
     Declared,
@@ -37,12 +37,15 @@ class Format(ImageFormat):
     is_lossy = True
 
     def declared(self) -> Declared:
-        return Declared(len(self.image.getbands()), self.image.info.get("bit_depth", 8))
+        is_grey = "chroma" not in self.image.info
+        return Declared(1 if is_grey else 3, self.image.info.get("bit_depth", 8))
 
     def current_pixels(self) -> Pixels:
         """Deep grey is decoded at its depth, but cannot be written so."""
         check_nothing_is_lost(self.declared(), len(self.image.getbands()), 8)
-        return super().current_pixels()
+        pixels = super().current_pixels()
+        is_grey_as_rgba = pixels.shape[2] == 4 and self.declared().bands == 1
+        return pixels[..., 2:] if is_grey_as_rgba and are_all_grey(pixels) else pixels
 
     def metadata(self) -> Metadata:
         return Metadata.of_pillow(self.open_again().info)  # the main picture's, not the last one's

@@ -225,7 +225,9 @@ class SourceFiles:
 def _any_grey(photos: Iterable[Photo]) -> bool:
     for _, image, _ in photos:
         with suppress(BadFile), image.decoding():
-            if open_image(image).is_grey:
+            file = open_image(image)
+            frames = file.stored_frames()  # which show a palette of greys
+            if file.is_grey or (file.declared().bands < 3 and all(f.has_no_colour for f in frames)):
                 return True
     return False
 

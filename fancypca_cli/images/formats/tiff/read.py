@@ -102,7 +102,13 @@ def read_page(source: ImageFormat, page: Any, mask: Any) -> Frame:
         no_data=_no_data(page),
         mask=None if mask is None else mask.asarray() != 0,
         layout=layout,
+        is_negative=page.photometric == PHOTOMETRIC.MINISWHITE and not _is_inverted(page),
     )
+
+
+def _is_inverted(page: Any) -> bool:
+    """On reading, as Pillow does up to 8 bits. Deeper pixels stay as they are stored."""
+    return page.photometric == PHOTOMETRIC.MINISWHITE and declared(page).bits <= 8
 
 
 def _has_extra_band(page: Any) -> bool:
@@ -129,7 +135,7 @@ def _no_data(page: Any) -> int | None:
     is_palette = page.photometric == PHOTOMETRIC.PALETTE
     if is_converted(page) or (is_palette and page.samplesperpixel > 1):
         raise BadFile("its no-data value would not survive the change to RGB")
-    if page.photometric == PHOTOMETRIC.MINISWHITE:
+    if _is_inverted(page):
         value = stored_white - value
     return int(value) if is_palette else int(value) * max(255 // stored_white, 1)
 
@@ -172,7 +178,7 @@ def _suits_tifffile(page: Any) -> bool:
 def _by_tifffile(page: Any) -> Pixels:
     planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # plane, row, column, band
     pixels: Pixels = planes[0] if len(planes) == 1 else np.dstack([*planes])
-    if page.photometric == PHOTOMETRIC.MINISWHITE:
+    if _is_inverted(page):
         colours = 3 if pixels.shape[2] > 2 else 1
         pixels[..., :colours] = ~pixels[..., :colours]
     return pixels
@@ -193,8 +199,6 @@ def _by_pillow(source: ImageFormat, page: Any, has_extra_band: bool) -> Pixels:
         pixels = deep_colour(image, again)
     else:
         pixels = stored_pixels(image)
-    if is_deep and page.photometric == PHOTOMETRIC.MINISWHITE:
-        pixels = ~pixels  # Pillow does this only for 8 bits
     if undo := _UNDO_ORIENTATION.get(orientation):
         pixels = np.ascontiguousarray(undo(pixels))
     return pixels

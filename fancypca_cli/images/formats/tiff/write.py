@@ -103,7 +103,8 @@ def _colours(frame: Frame) -> dict[str, Any]:
             "colormap": frame.palette[0].T * np.uint16(257),
         }
     elif frame.is_grey or layout.has_plain_bands:
-        options = {"photometric": PHOTOMETRIC.MINISBLACK}
+        zero = PHOTOMETRIC.MINISWHITE if frame.is_negative else PHOTOMETRIC.MINISBLACK
+        options = {"photometric": zero}
         extras = [EXTRASAMPLE.UNSPECIFIED] * (0 if frame.is_grey else 2)
     if frame.has_alpha:
         extras.append(EXTRASAMPLE.UNASSALPHA)
