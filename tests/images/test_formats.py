@@ -240,12 +240,12 @@ def test_grey_moves_by_the_brightness_of_the_shift(copy_of, out, format, mode, t
         assert opened(copy).mode == "L"
 
 
-@pytest.mark.parametrize("format", ["AVIF", "HEIF"])
-def test_grey_with_alpha_stays_grey(copy_of, format):
+@pytest.mark.parametrize(("name", "format"), [("a.avif", "AVIF"), ("a.heic", "HEIF")])
+def test_grey_with_alpha_stays_grey(copy_of, name, format):
     pytest.importorskip("pillow_heif").register_heif_opener()
     options = {"subsampling": "4:0:0"} if format == "AVIF" else {"quality": 90}
     data = encoded(photo(channels=2), format, **options)
-    copy, shift = copy_of(f"a.{format}", data, method="channel", alpha_scale=2)
+    copy, shift = copy_of(name, data, method="channel")
     assert not np.ptp(read(copy), axis=2).any()
     assert rms(read(copy, "RGBA") - shifted(read(data, "RGBA"), shift).astype(int)) < 2
 
