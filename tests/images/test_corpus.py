@@ -148,9 +148,7 @@ def test_every_file_gives_a_true_copy_or_fails_by_name(name, out, subtests):
         with subtests.test(row["source"]):
             check_copy(folder / row["source"], out / row["output"], row["shift"])
     for path, cause in failures.items():
-        if not re.search("10-bit|of its 4 bands|need Pillow 13", cause) and not path.startswith(
-            "corrupt/"
-        ):
+        if not re.search("10-bit|of its 4 bands", cause) and not path.startswith("corrupt/"):
             with pytest.raises((OSError, SyntaxError)):
                 read_by_pillow(folder / path)
     if name == "pngsuite":

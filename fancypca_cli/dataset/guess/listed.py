@@ -24,7 +24,7 @@ from .strays import CARRY_A_SPLIT, EXCLUDE, HOLD_OUT, MEND, Facts, Stray, is_a_n
 from .twins import Pictures
 from .words import SPLITTING, has_digit, has_word, splits_named, words_of
 
-_LONG_SERIES = 100
+LONG_SERIES = 100
 
 
 class Listed(NamedTuple):
@@ -99,7 +99,7 @@ def _worth_reading(files: list[str], facts: Facts) -> Iterator[str]:
     """A long run of numbered files holds no tables, unless some of its samples name photos."""
     files = [p for p in files if is_a_card(p) or (may_be_data(p) and not is_a_note(p))]
     for _, _, group in listing_of(files).groups:
-        if len(group) < _LONG_SERIES or any(Stray(p, facts).photos_named for p in spread(group)):
+        if len(group) < LONG_SERIES or any(Stray(p, facts).photos_named for p in spread(group)):
             yield from group
         else:
             yield from (p for p in group if splits_named(stem_of(p)) or not has_digit(stem_of(p)))

@@ -25,7 +25,7 @@ from ..tree.paths import (
 )
 from ..tree.source import Source
 from .indexes import IndexGuesser
-from .listed import Listed
+from .listed import LONG_SERIES, Listed
 from .looks import Looks
 from .pairing import Labels, Pairing
 from .splits import Held
@@ -33,7 +33,6 @@ from .strays import EXCLUDE, HOLD_OUT, Facts, Stray, is_a_by_product
 from .twins import Pictures
 from .words import CACHES, has_digit, is_generic, is_held_out, is_named_as_labels, split_of
 
-_LONG_SERIES = 100
 _PAIR_THEM = Choice("", "give them a pattern under labels, beside that of their photos")
 
 
@@ -156,7 +155,7 @@ def _representatives(files: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
     """Each file for itself; but of a long run of numbered ones, the first for all."""
     for _, _, group in listing_of(files).groups:
         numbered = [path for path in group if has_digit(stem_of(path))]
-        if len(numbered) >= _LONG_SERIES:
+        if len(numbered) >= LONG_SERIES:
             yield numbered[0], numbered
             group = sorted(set(group).difference(numbered))
         yield from ((path, [path]) for path in group)

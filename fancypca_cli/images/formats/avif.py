@@ -4,8 +4,8 @@ from PIL import AvifImagePlugin
 
 from ...pca.shift import Pixels
 from ..metadata import Metadata
-from ..picture import Frame, are_all_grey
-from .base import HIGH_QUALITY, Declared, ImageFormat, Writer, save_with_pillow
+from ..picture import Frame
+from .base import HIGH_QUALITY, Declared, ImageFormat, Writer, save_with_pillow, with_grey_once
 from .boxes import with_colour_space, without_times
 
 # More threads would compete with the other workers, and change the bytes.
@@ -26,11 +26,7 @@ class Format(ImageFormat):
         return bool(self.image.mode == "L")
 
     def current_pixels(self) -> Pixels:
-        """Pillow gives grey with alpha as RGBA."""
-        pixels = super().current_pixels()
-        if pixels.shape[2] == 4 and self.declared().bands == 1 and are_all_grey(pixels):
-            return pixels[..., 2:]
-        return pixels
+        return with_grey_once(self.declared(), super().current_pixels())
 
     @classmethod
     def writer(cls, source: ImageFormat, metadata: Metadata, quality: int | None) -> Writer:

@@ -15,7 +15,7 @@ from ...pca.white import ALL_16_BITS, White
 from ..decode import stored_pixels
 from ..metadata import Metadata
 from ..opening import EncodedImage
-from ..picture import UNSUPPORTED_SAMPLES, Copy, Frame, is_plain_image, to_image
+from ..picture import UNSUPPORTED_SAMPLES, Copy, Frame, are_all_grey, is_plain_image, to_image
 
 FRAME_LIMIT = 10_000
 HIGH_QUALITY = 95
@@ -155,6 +155,13 @@ def check_nothing_is_lost(declared: Declared, bands: int, bits: int) -> None:
         )
     if bands < declared.bands:
         raise BadFile(f"only {bands} of its {declared.bands} bands can be read")
+
+
+def with_grey_once(declared: Declared, pixels: Pixels) -> Pixels:
+    """The decoders of AVIF and HEIC give grey with alpha as RGBA."""
+    if pixels.shape[2] == 4 and declared.bands == 1 and are_all_grey(pixels):
+        return pixels[..., 2:]
+    return pixels
 
 
 def save_with_pillow(frames: list[Frame], format: str, metadata: Metadata, **options: Any) -> bytes:

@@ -1,13 +1,10 @@
 """BMP, with a writer of its own: Pillow's drops alpha and the colour profile."""
 
 import struct
-from typing import Any
 
 import numpy as np
-import PIL
 from PIL import BmpImagePlugin
 
-from ...errors import BadFile
 from ..metadata import Metadata
 from ..palette import Table, palette_copier
 from ..picture import Frame
@@ -15,9 +12,8 @@ from .base import Copier, Declared, ImageFormat, Wanted, Writer
 
 _FILE_HEADER, _OS2_HEADER, _CLASSIC_HEADER, _V5_HEADER = 14, 12, 40, 124
 _EMBEDDED_PROFILE, _SRGB = b"DEBM", b"BGRs"  # 'MBED' and 'sRGB', little-endian
-_RUN_LENGTH, _BIT_FIELDS = (1, 2), 3
+_BIT_FIELDS = 3
 _GREY_RAMP = b"".join(bytes([level] * 3 + [0]) for level in range(256))
-_PILLOW = int(PIL.__version__.partition(".")[0])
 
 
 class Format(ImageFormat):
@@ -30,12 +26,6 @@ class Format(ImageFormat):
     @property
     def _bits_a_pixel(self) -> int:
         return self.data[24 if self._header_size == _OS2_HEADER else 28]
-
-    def open_again(self) -> Any:
-        image = super().open_again()
-        if image.info.get("compression") in _RUN_LENGTH and _PILLOW < 13:
-            raise BadFile("run-length BMPs need Pillow 13, since older ones misread some")
-        return image
 
     def declared(self) -> Declared:
         """The fourth byte of a pixel is padding, unless a mask says that it is alpha."""

@@ -8,7 +8,7 @@ from PIL import ImageSequence
 from ...errors import BadFile
 from ...pca.shift import Pixels
 from ..metadata import Metadata
-from ..picture import Frame, are_all_grey
+from ..picture import Frame
 from .base import (
     HIGH_QUALITY,
     Declared,
@@ -16,6 +16,7 @@ from .base import (
     Writer,
     check_nothing_is_lost,
     save_with_pillow,
+    with_grey_once,
 )
 from .boxes import with_colour_space
 
@@ -43,9 +44,7 @@ class Format(ImageFormat):
     def current_pixels(self) -> Pixels:
         """Deep grey is decoded at its depth, but cannot be written so."""
         check_nothing_is_lost(self.declared(), len(self.image.getbands()), 8)
-        pixels = super().current_pixels()
-        is_grey_as_rgba = pixels.shape[2] == 4 and self.declared().bands == 1
-        return pixels[..., 2:] if is_grey_as_rgba and are_all_grey(pixels) else pixels
+        return with_grey_once(self.declared(), super().current_pixels())
 
     def metadata(self) -> Metadata:
         return Metadata.of_pillow(self.open_again().info)  # the main picture's, not the last one's
