@@ -495,7 +495,7 @@ def test_a_16_bit_ramp_is_not_white(source, out):
     assert len(np.unique(read_by_ffmpeg((out / "a_pca1.png").read_bytes()))) > 60_000
 
 
-def test_a_run_length_bmp_is_read_rightly_or_not_at_all(source, out):
+def test_a_run_length_bmp_is_read_rightly(source, out):
     """Three pixels given one by one, then a run of two. Older Pillows lose the third."""
     pixels = bytes([0, 3, 0x01, 0x10, 2, 0x01, 0, 0, 0, 1])
     header = struct.pack("<IiiHHIIiiII", 40, 5, 1, 1, 4, 2, len(pixels), 0, 0, 2, 0)
@@ -503,13 +503,8 @@ def test_a_run_length_bmp_is_read_rightly_or_not_at_all(source, out):
     start = b"BM" + struct.pack("<I4xI", 62 + len(pixels), 62)
     build(source, "other.png", {"a.bmp": start + header + palette + pixels})
     summary = augment(source, out, stats="imagenet", alpha_scale=0, format="png", skip_bad=True)
-    if summary.failures:
-        assert ("Pillow 13" in summary.failures[0].cause, Image.__version__[:2] < "13") == (
-            True,
-            True,
-        )
-    else:
-        assert read(out / "a_pca1.png")[0, :, 0].tolist() == [30, 50, 50, 30, 50]
+    assert not summary.failures
+    assert read(out / "a_pca1.png")[0, :, 0].tolist() == [30, 50, 50, 30, 50]
 
 
 def test_compression_is_the_same_in_every_process():
