@@ -122,9 +122,9 @@ class Shard(ABC):
         """Those that may hold pictures, where the file says so before its samples."""
         return []
 
-    def first_cells(self) -> tuple[dict[str, list[str]], dict[str, dict[str, str]]]:
-        """The first rows of its plain columns; and where a column numbers classes, their names."""
-        return {}, {}
+    def first_cells(self) -> dict[str, list[str]]:
+        """The first rows of its plain columns."""
+        return {}
 
     @abstractmethod
     def batches(self, split_column: str | None = None) -> Iterator[list[Sample]]:

@@ -9,7 +9,7 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -81,19 +81,12 @@ class ParquetShard(Shard):
         with reading_parquet():
             return self._binary_columns
 
-    def first_cells(self) -> tuple[dict[str, list[str]], dict[str, dict[str, str]]]:
+    def first_cells(self) -> dict[str, list[str]]:
         with reading_parquet():
             schema = self._parquet.schema_arrow
             plain = [f.name for f in schema if str(f.type).startswith(_PLAIN_TYPES)]
             batches = self._parquet.iter_batches(_BATCH_ROWS, columns=plain, use_threads=False)
-            cells = {t: _texts(batch.column(t)) for batch in islice(batches, 1) for t in plain}
-            about = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
-            features = about.get("info", {}).get("features", {})
-            return cells, {
-                title: {str(number): name for number, name in enumerate(features[title]["names"])}
-                for title in plain
-                if "names" in features.get(title, ())
-            }
+            return {title: _cells(batch, title) for batch in islice(batches, 1) for title in plain}
 
     def check_is_whole(self, *, strictly: bool = False) -> None:
         self.declared_fields()  # that reads the footer, which comes last
@@ -103,10 +96,10 @@ class ParquetShard(Shard):
             return _ParquetWriter(self._parquet, copy, suffix)
 
     def batches(self, split_column: str | None = None) -> Iterator[list[Sample]]:
-        fields = _PictureFields()
+        fields: dict[str, bool] = {}  # of bytes: whether each holds pictures
         with reading_parquet():
             for batch in self._parquet.iter_batches(self._rows_a_batch(), use_threads=False):
-                samples = self._samples(batch, fields, split_column)
+                samples = list(self._samples(batch, fields, split_column))
                 self._rows_read += batch.num_rows
                 yield samples
 
@@ -123,46 +116,26 @@ class ParquetShard(Shard):
         return max(min(_BATCH_BYTES // largest_row, _BATCH_ROWS), 1)
 
     def _samples(
-        self, batch: Any, fields: _PictureFields, split_column: str | None
-    ) -> list[Sample]:
-        rows = []
-        for number, values in enumerate(batch.select(self._binary_columns).to_pylist()):
-            places = [place for column in values for place in _places(values, column, column)]
-            rows.append(_Row(batch, number, values, places))
-        fields.learn(rows, self._rows_read)
-
+        self, batch: Any, fields: dict[str, bool], split_column: str | None
+    ) -> Iterator[Sample]:
+        rows = batch.select(self._binary_columns).to_pylist()
+        found = [[place for title in row for place in _places(row, title, title)] for row in rows]
+        _learn(fields, list(chain.from_iterable(found)))
         has_labels = batch.num_columns > len(self._binary_columns)
-        splits = _texts(batch.column(split_column)) if split_column else [""] * len(rows)
-        samples = []
-        for row, split in zip(rows, splits, strict=True):
-            row.places[:] = [place for place in row.places if place.field in fields.names]
-            pictures = [Picture(place.field, place.data or b"") for place in row.places]
-            key = str(self._rows_read + row.number)
-            samples.append(Sample(key, pictures, has_labels, split, row, _fault(row)))
-        return samples
+        splits = _cells(batch, split_column) if split_column else [""] * len(rows)
+        for number, values in enumerate(rows):
+            places = [place for place in found[number] if fields[place.field]]
+            pictures = [Picture(place.field, place.data or b"") for place in places]
+            key, row = str(self._rows_read + number), _Row(batch, number, values, places)
+            yield Sample(key, pictures, has_labels, splits[number], row, _fault(row))
 
 
-class _PictureFields:
-    """Bytes may be sound or anything else, so a field holds pictures once one has been seen."""
-
-    def __init__(self) -> None:
-        self.names: set[str] = set()
-        self._passed: dict[str, int] = {}  # other fields, with the first row that had each
-
-    def learn(self, rows: list[_Row], first_row: int) -> None:
-        passed: dict[str, int] = {}
-        for row in rows:
-            for place in row.places:
-                if place.field in self.names:
-                    continue
-                if not _is_a_picture(place):
-                    passed.setdefault(place.field, first_row + row.number)
-                elif place.field in self._passed:
-                    number = self._passed[place.field]
-                    raise BadFile(f"its column {place.field} holds images, but not in row {number}")
-                else:
-                    self.names.add(place.field)
-        self._passed = passed | self._passed
+def _learn(fields: dict[str, bool], places: list[_Place]) -> None:
+    """Bytes may be sound or anything else, so the first batch that has a field shows its kind."""
+    of_pictures = {p.field for p in places if fields.get(p.field) or _is_a_picture(p)}
+    for field in {place.field for place in places}:
+        if fields.setdefault(field, field in of_pictures) != (field in of_pictures):
+            raise BadFile(f"its column {field} holds images, but not in its first rows")
 
 
 def _is_a_picture(place: _Place) -> bool:
@@ -193,29 +166,17 @@ def _fault(row: _Row) -> Failure | None:
     return None
 
 
-def _texts(column: Any) -> list[str]:
-    return ["" if value is None else str(value) for value in column.to_pylist()]
-
-
-class _Sink:
-    """Holds what pyarrow writes until it is taken."""
-
-    closed = False
-
-    def __init__(self) -> None:
-        self._pieces: list[bytes] = []
-
-    def write(self, data: bytes) -> None:
-        self._pieces.append(data)
-
-    def take(self) -> list[bytes]:
-        pieces, self._pieces = self._pieces, []
-        return pieces
+def _cells(batch: Any, title: str) -> list[str]:
+    """Where Hugging Face has numbered a column's classes, their names."""
+    about = json.loads((batch.schema.metadata or {}).get(b"huggingface", "{}"))
+    feature = about.get("info", {}).get("features", {}).get(title, ())
+    names = {None: ""} | dict(enumerate(feature["names"] if "names" in feature else ()))
+    return [str(names.get(value, value)) for value in batch.column(title).to_pylist()]
 
 
 class _ParquetWriter(Writer):
     def __init__(self, source: Any, copy: int, suffix: str | None) -> None:
-        self._mark, self._suffix, self._sink = f"_pca{copy}", suffix, _Sink()
+        self._mark, self._suffix, self._sink = f"_pca{copy}", suffix, io.BytesIO()
         self._writer = pq.ParquetWriter(self._sink, source.schema_arrow, **_encodings(source))
 
     def add(self, batch: list[SampleCopy]) -> list[bytes]:
@@ -235,7 +196,7 @@ class _ParquetWriter(Writer):
                 column = _array([row.values[name] for row in rows], field.type)
                 table = table.set_column(position, field, column)
             self._writer.write_batch(_with_small_dictionaries(table))
-        return self._sink.take()
+        return self._written()
 
     def _put(self, place: _Place, data: bytes) -> None:
         if isinstance(place.holder, tuple):
@@ -247,7 +208,12 @@ class _ParquetWriter(Writer):
 
     def finish(self) -> list[bytes]:
         self._writer.close()
-        return self._sink.take()
+        return self._written()
+
+    def _written(self) -> list[bytes]:
+        data = self._sink.getvalue()
+        self._sink.truncate(self._sink.seek(0))  # pyarrow counts its own position
+        return [data]
 
 
 def _with_small_dictionaries(batch: Any) -> Any:

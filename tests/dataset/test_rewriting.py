@@ -8,7 +8,7 @@ import pytest
 
 from fancypca_cli.dataset.layout.model import IndexRule
 from fancypca_cli.dataset.rewrite.coco import Coco, outline_of
-from fancypca_cli.dataset.rewrite.finder import Candidates, Finder, Outputs
+from fancypca_cli.dataset.rewrite.finder import Finder, Outputs, candidates_in
 from fancypca_cli.dataset.rewrite.labels import label_template
 from fancypca_cli.dataset.rewrite.tables import Table
 from fancypca_cli.dataset.tree.listing import listing_of
@@ -19,7 +19,7 @@ COPIES = Outputs("", lambda path: {n: path.replace(".", f"_pca{n}.") for n in (1
 
 
 def finder(*patterns):
-    return Finder(patterns, "", LISTING, partial(Candidates, LISTING))
+    return Finder(patterns, "", LISTING, partial(candidates_in, LISTING))
 
 
 @pytest.mark.parametrize(

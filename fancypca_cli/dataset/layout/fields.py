@@ -9,7 +9,7 @@ from ...shards.base import Sample, Shard
 from ..tree.source import Source
 from ..tree.splits import SplitColumn
 from .model import SampleRule
-from .packing import MOST_FIELDS, Packing
+from .packing import Packing
 
 
 class Fields(NamedTuple):
@@ -64,9 +64,8 @@ class SortedSamples:
     """One pass over a shard, which gives each sample with the places of its photos."""
 
     def __init__(self, source: Source, path: str, shard: Shard, fields: Fields) -> None:
-        self._shard, self._fields = shard, fields
+        self._path, self._shard, self._fields = path, shard, fields
         self._packing = Packing(source, path, shard.keys_are_paths, fields.split_column)
-        self._places: dict[tuple[str, ...], list[int]] = {}  # by the fields of a sample
         self.photo_fields: set[str] = set()
         self.mask_fields: set[str] = set()
 
@@ -84,25 +83,20 @@ class SortedSamples:
             raise BadFile("it holds no pictures; --exclude it, or --carry it")
 
     def _sorted(self, sample: Sample) -> tuple[Sample, list[int]]:
-        names = tuple(picture.field for picture in sample.pictures)
-        places = self._places.get(names)
-        if places is None:
-            places = self._photos_among(names, sample)
-            if len(self._places) < MOST_FIELDS:
-                self._places[names] = places
-        if names and not places and self._fields.photos:  # it may be a photo under a mask's field
+        """A sample's only picture is a photo, unless its field says more than a format."""
+        photos, masks, _, is_plain = self._fields
+        names, places = [picture.field for picture in sample.pictures], []
+        is_alone = len(set(names)) == 1 and "." not in names[0] and bool(photos)
+        for place, name in enumerate(names):
+            if name.lower() in masks:
+                self.mask_fields.add(name)
+            elif name.lower() in photos or is_plain or is_alone:
+                self.photo_fields.add(name)
+                places.append(place)
+            else:
+                member = member_name(self._path, sample, name)
+                raise BadFile(f"no line covers a field of it; give --masks or --photos: {member}")
+        if names and photos and not places:  # it may be a photo under a mask's field
             cause = "its field is one of masks, but its sample has no photo"
             sample = sample._replace(fault=Failure(names[0], cause))
         return sample, places
-
-    def _photos_among(self, names: tuple[str, ...], sample: Sample) -> list[int]:
-        """A sample's only picture is a photo, unless its field says more than a format."""
-        photos, masks, _, is_plain = self._fields
-        unknown = [name for name in names if name.lower() not in photos | masks]
-        is_alone = len(set(names)) == 1 and "." not in names[0] and bool(photos)
-        if unknown and not (is_plain or is_alone):
-            members = ", ".join(member_name(self._packing.shard, sample, n) for n in unknown)
-            raise BadFile(f"no line covers a field of it; give --masks or --photos: {members}")
-        self.mask_fields.update(name for name in names if name.lower() in masks)
-        self.photo_fields.update(name for name in names if name.lower() not in masks)
-        return [place for place, name in enumerate(names) if name.lower() not in masks]

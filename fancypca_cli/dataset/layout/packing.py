@@ -11,9 +11,8 @@ from ..tree.paths import folder_of, name_of
 from ..tree.source import Source
 from ..tree.splits import SPLITS, TRAIN, SplitColumn, splits_in
 
-MOST_FIELDS = 64
-UNPACK = "unpack it, and give the folder as SOURCE"
-
+_MOST_FIELDS = 64
+_UNPACK = "unpack it, and give the folder as SOURCE"
 _KEYS_REMEMBERED = 10_000
 _HELD_OUT = "|".join(word for word, split in SPLITS.items() if split != TRAIN)
 _IN_A_KEY = re.compile(
@@ -30,7 +29,7 @@ class Packing:
     def __init__(
         self, source: Source, shard: str, keys_are_paths: bool, split_column: SplitColumn | None
     ) -> None:
-        self.shard, self._keys_are_paths, self._split_column = shard, keys_are_paths, split_column
+        self._keys_are_paths, self._split_column = keys_are_paths, split_column
         self._named_splits = splits_in(f"{name_of(source.root)}/{shard}")
         self._first_keys: dict[str, list[str]] = {}  # with the fields of their pictures
         self._fields: set[str] = set()
@@ -41,7 +40,7 @@ class Packing:
     def add(self, sample: Sample) -> None:
         # A held-out shard that is to be augmented all the same has been asked for by name.
         if not self._named_splits - {TRAIN} and (split := self._held_out_split(sample)):
-            some = UNPACK if self._keys_are_paths else "give each split shards of its own"
+            some = _UNPACK if self._keys_are_paths else "give each split shards of its own"
             raise NotAShard(
                 f"it has samples of the split {split}. If all are, pass --hold-out for it; "
                 f"if only some are, {some}"
@@ -76,16 +75,16 @@ class Packing:
         if self._first_keys.get(sample.key, fields) != fields:
             raise NotAShard(
                 f"the members of {sample.key} are not neighbours, so loaders take them for two "
-                f"samples; pack it with tar --sort=name, or {UNPACK}"
+                f"samples; pack it with tar --sort=name, or {_UNPACK}"
             )
         if len(self._first_keys) < _KEYS_REMEMBERED:
             self._first_keys[sample.key] = fields
 
     def check(self) -> None:
-        if len(self._fields) > MOST_FIELDS:
-            raise NotAShard(f"its names have dots inside their keys; {UNPACK}")
+        if len(self._fields) > _MOST_FIELDS:
+            raise NotAShard(f"its names have dots inside their keys; {_UNPACK}")
         if self._samples and not self._fields:
-            raise NotAShard(f"its first members are no pictures; --exclude it, or {UNPACK}")
+            raise NotAShard(f"its first members are no pictures; --exclude it, or {_UNPACK}")
         if 2 * sum(self._is_lone.values()) < max(len(self._is_lone), 1):
             return
         if len(self._is_lone) > 1:
@@ -96,6 +95,6 @@ class Packing:
 
 def holds_a_tree(sign: str) -> NotAShard:
     return NotAShard(
-        f"it holds a dataset's tree, and not samples ({sign}); {UNPACK}. "
+        f"it holds a dataset's tree, and not samples ({sign}); {_UNPACK}. "
         "If only its order is wrong, pack it with tar --sort=name"
     )

@@ -16,8 +16,10 @@ from .labels import renamed
 PHOTO_NAMES, MASK_NAMES = "file_name", "annotations.file_name"
 _LONGEST_ID = 100
 _NAMES_A_MASK = re.compile(r"\w*(seg|mask|depth)\w*_file_name")
+_ID = int, float, str
 
 Entry = dict[str, Any]
+_NEEDED: Entry = {"images": {"id": _ID, "file_name": (str,)}, "annotations": {"image_id": _ID}}
 
 
 class Coco(Index):
@@ -46,16 +48,27 @@ class Coco(Index):
                 f"{path}: {len(strays):,} annotation(s) have an image_id that no image has, "
                 f"such as {strays[0]['image_id']!r}"
             )
-        for entry in annotations if MASK_NAMES in finders else ():
+        for entry in annotations:
             if (mask := self._mask_of(entry)) and (photo := photos.get(_key(entry["image_id"]))):
                 self.add_row([photo, mask])
 
     def rewrite(self, data: bytes, outputs: Outputs) -> Iterable[bytes]:
+        """One entry at a time, so that memory does not grow with the number of copies."""
         document = parse_json(data)
-        images = document["images"]
-        if all(self._names(image, outputs) == {0: image["file_name"]} for image in images):
-            return [data]
-        return (text.encode() for text in self._stream(document, outputs))
+        if all(self._names(i, outputs) == {0: i["file_name"]} for i in document["images"]):
+            yield data
+            return
+        lists = {"images": self._images, "annotations": self._annotations}
+        for number, (key, value) in enumerate(document.items()):
+            yield f"{', ' if number else '{'}{json.dumps(key)}: ".encode()
+            if key in lists and value:
+                yield b"["
+                for position, text in enumerate(lists[key](document, outputs)):
+                    yield (f",\n{text}" if position else text).encode()
+                yield b"]"
+            else:
+                yield json.dumps(value).encode()
+        yield b"}\n"
 
     def _names(self, image: Entry, outputs: Outputs) -> dict[int, str]:
         reference = self.finders[PHOTO_NAMES].find(image["file_name"])
@@ -66,60 +79,34 @@ class Coco(Index):
             return self.finders[MASK_NAMES].find(entry["file_name"])
         return None
 
-    def _stream(self, document: Entry, outputs: Outputs) -> Iterator[str]:
-        """One entry at a time, so that memory does not grow with the number of copies."""
-        shared: dict[tuple[int, ...], tuple[int, ...]] = {}
-        copies_of = {}
+    def _images(self, document: Entry, outputs: Outputs) -> Iterator[str]:
+        for image in document["images"]:
+            for copy, name in self._names(image, outputs).items():
+                own = {"id": _id_of_copy(image["id"], copy, self.image_stride), "file_name": name}
+                if copy and isinstance(image.get("path"), str):  # some tools load by this one
+                    own["path"] = renamed(image["path"], name_of(name))
+                yield json.dumps(image | own)
+
+    def _annotations(self, document: Entry, outputs: Outputs) -> Iterator[str]:
+        photos, shared = {}, dict[tuple[int, ...], tuple[int, ...]]()
         for image in document["images"]:
             numbers = tuple(self._names(image, outputs))
-            copies_of[_key(image["id"])] = image["id"], shared.setdefault(numbers, numbers)
-
-        def annotations(entries: list[Entry]) -> Iterator[str]:
-            for entry in entries:
-                image_id, copies = copies_of.get(_key(entry["image_id"]), (None, ()))
-                yield from self._annotations(entry | {"image_id": image_id}, copies, outputs)
-
-        separator = "{"
-        for key, value in document.items():
-            yield f"{separator}{json.dumps(key)}: "
-            separator = ", "
-            if key == "images":
-                yield from _array(text for image in value for text in self._images(image, outputs))
-            elif key == "annotations" and value:
-                yield from _array(annotations(value))
-            else:
-                yield json.dumps(value)
-        yield "}\n"
-
-    def _images(self, image: Entry, outputs: Outputs) -> Iterator[str]:
-        for copy, name in self._names(image, outputs).items():
-            own_id = _id_of_copy(image["id"], copy, self.image_stride)
-            own = {"id": own_id, "file_name": name}
-            if copy and isinstance(image.get("path"), str):  # some tools load by this one
-                own["path"] = renamed(image["path"], name_of(name))
-            yield json.dumps(image | own)
-
-    def _annotations(self, entry: Entry, copies: Iterable[int], outputs: Outputs) -> Iterator[str]:
-        """The outline is most of the text and the same in every copy, so it is encoded once."""
-        strides = {"id": self.annotation_stride, "image_id": self.image_stride}
-        ids = {key: entry[key] for key in strides if key in entry}
-        mask = self._mask_of(entry)
-        differing, mask_names = set(ids), {}
-        if mask:
-            differing.add("file_name")
-            mask_names = mask.names(outputs)
-        same = {key: value for key, value in entry.items() if key not in differing}
-        ending = "}"
-        if same:
-            ending = ", " + json.dumps(same).removeprefix("{")
-
-        for copy in copies:
-            own = {key: _id_of_copy(value, copy, strides[key]) for key, value in ids.items()}
-            if mask:
-                if copy not in mask_names:
-                    continue
-                own["file_name"] = mask_names[copy]
-            yield json.dumps(own).removesuffix("}") + ending
+            photos[_key(image["id"])] = image["id"], shared.setdefault(numbers, numbers)
+        for entry in document["annotations"]:
+            image_id, copies = photos.get(_key(entry["image_id"]), (None, ()))
+            mask = self._mask_of(entry)
+            mask_names, ending = mask.names(outputs) if mask else {}, ""
+            for copy in (copy for copy in copies if copy in mask_names or not mask):
+                own = {}
+                if "id" in entry:
+                    own["id"] = _id_of_copy(entry["id"], copy, self.annotation_stride)
+                own["image_id"] = _id_of_copy(image_id, copy, self.image_stride)
+                if mask:
+                    own["file_name"] = mask_names[copy]
+                if not ending:  # the outline is most of the text, so it is encoded only once
+                    same = {key: value for key, value in entry.items() if key not in own}
+                    ending = f", {json.dumps(same)[1:]}" if same else "}"
+                yield json.dumps(own).removesuffix("}") + ending
 
 
 def outline_of(data: bytes) -> Entry:
@@ -127,18 +114,17 @@ def outline_of(data: bytes) -> Entry:
     document = parse_json(data, object_hook=_without_outlines)
     if not (isinstance(document, dict) and "images" in document):
         raise BadFile('it is neither a list of records nor COCO, which has "images"')
-    images, annotations = document["images"], document.get("annotations") or []
-    _check(images, "images", {"id": (int, float, str), "file_name": (str,)})
-    _check(annotations, "annotations", {"image_id": (int, float, str)})
-    for key in {key for image in images for key in image}:
-        if _NAMES_A_MASK.fullmatch(key):
-            raise BadFile(f'its images name further files in "{key}", which cannot follow')
-    return {"images": images, "annotations": annotations}
-
-
-def _key(image_id: Any) -> str:
-    """Some tools write an id as "7" in one place, and as 7 or 7.0 in another."""
-    return str(int(image_id) if _is_number(image_id) else image_id)
+    outline = {"images": document["images"], "annotations": document.get("annotations") or []}
+    for name, entries in outline.items():
+        if not isinstance(entries, list):
+            raise BadFile(f'its "{name}" are not a list')
+        for number, entry in enumerate(entries, 1):
+            for key, types in _NEEDED[name].items():
+                if not (isinstance(entry, dict) and type(entry.get(key)) in types):
+                    raise BadFile(f'as COCO, entry {number} of its "{name}" has no usable "{key}"')
+    for key in filter(_NAMES_A_MASK.fullmatch, set().union(*outline["images"])):
+        raise BadFile(f'its images name further files in "{key}", which cannot follow')
+    return outline
 
 
 def share_strides(indexes: list[Index]) -> None:
@@ -156,21 +142,17 @@ def _without_outlines(entry: Entry) -> Entry:
     return {key: entry[key] for key in ("id", "image_id", "file_name") if key in entry}
 
 
-def _check(entries: Any, name: str, keys: dict[str, tuple[type, ...]]) -> None:
-    if not isinstance(entries, list):
-        raise BadFile(f'its "{name}" are not a list')
-    for number, entry in enumerate(entries, 1):
-        for key, types in keys.items():
-            if not (isinstance(entry, dict) and type(entry.get(key)) in types):
-                raise BadFile(f'as COCO, entry {number} of its "{name}" has no usable "{key}"')
+def _key(image_id: Any) -> str:
+    """Some tools write an id as "7" in one place, and as 7 or 7.0 in another."""
+    return str(int(image_id) if _is_number(image_id) else image_id)
 
 
 def _stride(entries: list[Entry]) -> int:
     """The first power of ten above every id, so that the source's id can be read off a copy's."""
-    ids = [int(entry["id"]) for entry in entries if _is_number(entry.get("id"))]
-    if max(map(abs, ids), default=0) >= 10**_LONGEST_ID:
+    ids = [0, *(int(entry["id"]) for entry in entries if _is_number(entry.get("id")))]
+    if max(map(abs, ids)) >= 10**_LONGEST_ID:
         raise BadFile(f"one of its ids has more than {_LONGEST_ID} digits")
-    return int(10 ** len(str(max([0, *ids]) - min([0, *ids]))))
+    return int(10 ** len(str(max(ids) - min(ids))))
 
 
 def _is_number(value: object) -> bool:
@@ -179,17 +161,6 @@ def _is_number(value: object) -> bool:
 
 
 def _id_of_copy(source_id: Any, copy: int, stride: int) -> Any:
-    if not copy:
-        return source_id
     if _is_number(source_id):
         return source_id + copy * stride
-    return f"{source_id}_pca{copy}"
-
-
-def _array(texts: Iterable[str]) -> Iterator[str]:
-    yield "["
-    separator = ""
-    for text in texts:
-        yield separator + text
-        separator = ",\n"
-    yield "]"
+    return f"{source_id}_pca{copy}" if copy else source_id

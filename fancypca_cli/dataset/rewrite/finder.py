@@ -25,7 +25,7 @@ from ..tree.paths import (
     stem_of,
     suffix_of,
 )
-from ..tree.patterns import EXT, Match, Pattern, compiled, literal
+from ..tree.patterns import EXT, Pattern, compiled, literal
 
 CELL = "{cell}"
 PICTURE_SUFFIX = re.compile(
@@ -33,6 +33,8 @@ PICTURE_SUFFIX = re.compile(
 )
 _CELL_FOLDERS = "cell**"
 _TAIL = re.compile(r"(?<=\.)([A-Za-z]{3,4})[#_]\d+$")  # `a.jpg#0` is the first caption of `a.jpg`
+
+Candidates = dict[str, list[str]]  # the paths that a pattern matches, by what a cell would say
 
 
 class MisfitLine(BadFile):
@@ -51,9 +53,9 @@ class Reference(NamedTuple):
     """A file that an index names, and how the index spells it."""
 
     paths: tuple[str, ...]  # several where a cell names each photo of a sample
+    margins: tuple[tuple[int, int], ...]  # for each, what the index leaves off its stem's two ends
     prefix: str
     with_suffix: bool
-    margins: tuple[tuple[int, int], ...]  # for each, what the index leaves off its stem's two ends
 
     def names(self, outputs: Outputs) -> dict[int, str]:
         """The file's copies in OUT, spelled the same way."""
@@ -92,6 +94,13 @@ class Cell(NamedTuple):
         return [name for name in folded(self.folder).split("/")[::-1] if name.strip(".")]
 
 
+class _Fit(NamedTuple):
+    merit: tuple[int, bool, bool]  # the folders that agree, the suffix, and the exact spelling
+    pattern: Pattern
+    path: str
+    margins: tuple[int, int]
+
+
 def name_in(value: str) -> str:
     return _TAIL.sub(r"\1", value) if value[-1:].isdigit() else value
 
@@ -108,22 +117,14 @@ def pattern_of_column(text: str, home: str) -> Pattern:
     return compiled(re.sub(r"(^|/)(?:\*\*/)?(?=\{cell\})", r"\1{cell**}/", text.rstrip("/")))
 
 
-class Candidates:
-    """The files or folders that one pattern of a column matches, by what a cell would say."""
-
-    def __init__(self, listing: Listing, pattern: Pattern, are_folders: bool) -> None:
-        self.pattern, self.by_key = pattern, defaultdict(list)
-        listing = listing.through_links if listing.links else listing
-        if are_folders:
-            listing = Listing("", [Group(folder_of(f), "", [f]) for f in sorted(listing.folders)])
-        paths = pattern.files(listing)
-        for path, text in zip(paths, pattern.keys(paths, ["cell"]), strict=True):
-            self.by_key[Cell.of(text).key].append(path)
-
-
-def _margins(match: Match, pattern: Pattern) -> tuple[int, int]:
-    path, (first, last) = match.string, match.span(pattern.groups["cell"])
-    return first - path.rfind("/") - 1, max(path.rfind(".") - last, 0)
+def candidates_in(listing: Listing, pattern: Pattern, are_folders: bool) -> Candidates:
+    listing = listing.through_links if listing.links else listing
+    if are_folders:
+        listing = Listing("", [Group(folder_of(f), "", [f]) for f in sorted(listing.folders)])
+    paths, by_key = pattern.files(listing), defaultdict(list)
+    for path, text in zip(paths, pattern.keys(paths, ["cell"]), strict=True):
+        by_key[Cell.of(text).key].append(path)
+    return by_key
 
 
 class Finder:
@@ -137,87 +138,77 @@ class Finder:
         candidates: Callable[[Pattern, bool], Candidates],
     ) -> None:
         self._home, self._listing = home, listing
-        self._patterns = {
-            text: candidates(pattern_of_column(text, home), text.endswith("/")) for text in texts
-        }
-        for text, own in self._patterns.items():
-            if not own.by_key:
+        self._patterns: list[tuple[str, Pattern, Candidates]] = []
+        self.placeholders: set[str] = set()
+        for text in texts:
+            pattern = pattern_of_column(text, home)
+            if not (own := candidates(pattern, text.endswith("/"))):
                 raise MisfitLine(f"the pattern {text} matches no file")
+            self._patterns.append((text, pattern, own))
+            self.placeholders |= pattern.groups.keys() - {"cell", _CELL_FOLDERS, EXT}
         self.names_folders = any(text.endswith("/") for text in texts)
-        self.placeholders = {
-            name for each in self._patterns.values() for name in each.pattern.groups
-        } - {"cell", _CELL_FOLDERS, EXT}
         self._found: dict[tuple[str, ...], Reference | None] = {}
         self._spellings: dict[str, str] = {}  # of the folders that some cell has given rightly
 
-    def find(self, text: str, row: Mapping[str, str] | None = None) -> Reference | None:
+    def find(self, text: str, row: Mapping[str, str] = {}) -> Reference | None:
         """`row` has the cells of the columns that the pattern uses as placeholders."""
-        key = (text, *(row or {}).values())
+        key = (text, *row.values())
         if key not in self._found:
-            self._found[key] = self._reference(Cell.of(text), row or {})
+            self._found[key] = self._reference(Cell.of(text), row)
         return self._found[key]
 
     def knows(self, text: str) -> bool:
-        cell = Cell.of(text)
-        return any(next(self._fits(*each, cell, {}), None) for each in self._patterns.items())
+        return any(self._fits(Cell.of(text), {}))
 
     def texts(self) -> Iterator[tuple[str, Reference | None]]:
         """All that it has been asked to find."""
         return ((key[0], reference) for key, reference in self._found.items())
 
     def _reference(self, cell: Cell, row: Mapping[str, str]) -> Reference | None:
-        fits = [
-            (*fit, own.pattern)
-            for text, own in self._patterns.items()
-            for fit in self._fits(text, own, cell, row)
-        ]
-        if not fits:
+        if not (fits := list(self._fits(cell, row))):
             return None
-        best = max(merit for merit, _, _ in fits)
-        chosen = [(match, pattern) for merit, match, pattern in fits if merit == best]
-        if len(chosen) > 1:
-            self._check_is_clear(cell, chosen)
+        best = max(fits, key=lambda fit: fit.merit)
+        margins, folders = {}, dict[Pattern, str]()
+        for fit in (fit for fit in fits if fit.merit == best.merit):
+            path = self._listing.resolve(fit.path)
+            margins[path] = fit.margins
+            if (other := folders.setdefault(fit.pattern, folder_of(path))) != folder_of(path):
+                raise BadFile(
+                    f"{''.join(cell)} could be in {other or '.'} or in {folder_of(path)}; "
+                    'a layout can name the column that says which, as in "{class}/{cell}"'
+                )
+        is_whole = not is_a_picture(best.path) and best.path.endswith(cell.stem)
+        prefix = self._prefix(cell, folder_of(best.path))
+        return Reference(
+            tuple(margins), tuple(margins.values()), prefix, is_whole or bool(cell.suffix)
+        )
 
-        margins = {self._listing.resolve(m.string): _margins(m, pattern) for m, pattern in chosen}
-        path = chosen[0][0].string
-        with_suffix = bool(cell.suffix) or (not is_a_picture(path) and path.endswith(cell.stem))
-        prefix = self._prefix(cell, folder_of(path))
-        return Reference(tuple(margins), prefix, with_suffix, tuple(margins.values()))
-
-    def _fits(
-        self, text: str, own: Candidates, cell: Cell, row: Mapping[str, str]
-    ) -> Iterator[tuple[tuple[int, bool, bool], Match]]:
-        """Each with its merit: the folders that agree, the suffix, and the exact spelling."""
-        pattern, written = own.pattern, cell.folders
-        for path in own.by_key.get(cell.key, ()):
-            if written and folded(name_of(folder_of(path))) != written[0] and self._is_real(cell):
-                continue  # a missing `cat/2.jpg` is not `dog/2.jpg`
-            match = pattern.match(path)
-            assert match
-            values = {name: pattern.value(match, name) for name in pattern.groups}
-            if any(folded(values.get(name, value)) != folded(value) for name, value in row.items()):
-                continue
-            agreeing = shared_depth(written, folded(path).split("/")[-2::-1]) if written else 0
-            needed = values.get(_CELL_FOLDERS, "").count("/")
-            if agreeing < (min(needed, len(written)) if "**/{cell}" in text else needed):
-                continue
-            has_that_suffix = cell.suffix.lower() in ("", suffix_of(path))
-            if has_that_suffix or not text.endswith(CELL):
-                yield (agreeing, has_that_suffix, cell.stem in name_of(path)), match
+    def _fits(self, cell: Cell, row: Mapping[str, str]) -> Iterator[_Fit]:
+        written = cell.folders
+        for text, pattern, candidates in self._patterns:
+            for path in candidates.get(cell.key, ()):
+                is_elsewhere = written and folded(name_of(folder_of(path))) != written[0]
+                if is_elsewhere and self._is_real(cell):  # a missing `cat/2.jpg` is not `dog/2.jpg`
+                    continue
+                match = pattern.match(path)
+                assert match
+                values = {name: pattern.value(match, name) for name in pattern.groups}
+                if any(folded(values.get(name, own)) != folded(own) for name, own in row.items()):
+                    continue
+                agreeing = shared_depth(written, folded(path).split("/")[-2::-1]) if written else 0
+                needed = values.get(_CELL_FOLDERS, "").count("/")
+                if agreeing < (min(needed, len(written)) if "**/{cell}" in text else needed):
+                    continue
+                has_that_suffix = cell.suffix.lower() in ("", suffix_of(path))
+                if has_that_suffix or not text.endswith(CELL):
+                    first, last = match.span(pattern.groups["cell"])
+                    margins = first - path.rfind("/") - 1, max(path.rfind(".") - last, 0)
+                    merit = agreeing, has_that_suffix, cell.stem in name_of(path)
+                    yield _Fit(merit, pattern, path, margins)
 
     def _is_real(self, cell: Cell) -> bool:
         folder = normalised(cell.folder.strip("/"))
         return not self._listing.folders.isdisjoint([folder, join(self._home, folder)])
-
-    def _check_is_clear(self, cell: Cell, chosen: list[tuple[Match, Pattern]]) -> None:
-        folders: dict[Pattern, str] = {}
-        for match, pattern in chosen:
-            folder = self._listing.resolve(folder_of(match.string))
-            if folders.setdefault(pattern, folder) != folder:
-                raise BadFile(
-                    f"{''.join(cell)} could be in {folders[pattern] or '.'} or in {folder}; "
-                    'a layout can name the column that says which, as in "{class}/{cell}"'
-                )
 
     def _prefix(self, cell: Cell, folder: str) -> str:
         """A folder that would not lead to the copy, as one of another machine, is spelled anew."""

@@ -13,7 +13,7 @@ from ..tree.source import Source
 from ..tree.splits import TRAIN, stricter
 from . import coco
 from .base import Index
-from .finder import Candidates, Finder, MisfitLine
+from .finder import Finder, MisfitLine, candidates_in
 from .tables import Table, text_of
 
 
@@ -39,7 +39,7 @@ class IndexReader:
     def __init__(self, source: Source, listing: Listing, makes_splits: bool) -> None:
         self.source, self.listing, self._makes_splits = source, listing, makes_splits
         self._read: dict[str, Index] = {}
-        self._candidates = cache(partial(Candidates, listing))
+        self._candidates = cache(partial(candidates_in, listing))
         self.outline = lru_cache(1)(lambda path: coco.outline_of(source.read_index(path)))
 
     def read_all(self, rules: Mapping[str, IndexRule]) -> tuple[list[Index], list[Doubt]]:
