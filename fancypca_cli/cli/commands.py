@@ -203,7 +203,7 @@ def layout(source: str, **options: Any) -> int:
     from ..dataset.overview import check_has_photos
 
     dataset = guess_dataset(source, Options(progress=True, **options))
-    messages.emit(layout_text(dataset.layout._replace(undecided=dataset.doubts), dataset.listing))
+    messages.emit(layout_text(dataset))
     stop_for(dataset.doubts, "the draft is not finished; see `undecided` in it:")
     check_has_photos(dataset, source)
     return 0

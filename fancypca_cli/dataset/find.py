@@ -12,6 +12,7 @@ from .dataset import Dataset
 from .layout.applying import apply_layout
 from .layout.edits import with_roles, with_selection
 from .layout.model import Layout
+from .layout.samples import forget_matches
 from .layout.validation import hold_out_a_fraction
 from .rewrite.readers import IndexReader
 from .selection import excluded_files, leave_out
@@ -42,7 +43,8 @@ def _dataset(source: Source, saved: Layout | None, options: Options, with_indexe
     layout = with_selection(layout, options)
 
     excluded = excluded_files(layout, listing)
-    dataset = leave_out(apply_layout(layout, reader, set(excluded)), excluded, options)
+    dataset = leave_out(apply_layout(layout, reader, excluded), excluded, options)
+    forget_matches()
     if options.skip_bad:
         dataset = _without_broken_indexes(dataset)
     if layout.val_fraction:

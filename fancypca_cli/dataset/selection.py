@@ -13,7 +13,6 @@ from ..pca.draws import digest
 from ..system import absolute_path, real_path
 from .dataset import Dataset
 from .layout.model import Layout, Line
-from .layout.samples import mistake
 from .tree.listing import Listing
 from .tree.paths import (
     folded,
@@ -40,7 +39,7 @@ def excluded_files(layout: Layout, listing: Listing) -> dict[str, Line]:
         matches_in_any_case = glob_matcher(line.text.lower())
         for path in listing.pictures:
             if path not in excluded and matches_in_any_case(path.lower()):
-                raise mistake(line, f"matches nothing, since letter case counts; see {path}")
+                raise line.mistake(f"matches nothing, since letter case counts; see {path}")
     return excluded
 
 

@@ -1,12 +1,11 @@
 """The guess, step by step: masks, pairs, indexes, splits and strays. It gives only a layout."""
 
 from collections.abc import Container, Iterator
-from functools import partial
 
 from ...options import Options
 from ..doubts import Choice, Doubt
 from ..layout.edits import given_roles
-from ..layout.model import CARRY, MASKS, Layout
+from ..layout.model import CARRY, LABELS, MASKS, Layout
 from ..rewrite.readers import IndexReader
 from ..tree.listing import Listing
 from ..tree.paths import is_a_picture, may_be_data
@@ -15,8 +14,7 @@ from .listed import find_indexes
 from .looks import Verdict, looks_in
 from .masks import find_masks, unpaired_masks
 from .others import doubts_about_source, may_be_labels, sort_others
-from .pairing import pair_all
-from .patterns import Decided, sample_rules
+from .pairing import Pairing
 from .shards import draft_of_shards, find_shards
 from .splits import Held, held_out_by_name, held_out_lines
 from .twins import Pictures
@@ -47,11 +45,11 @@ def draft_layout(reader: IndexReader, options: Options, with_indexes: bool) -> L
     del verdicts
 
     labels = may_be_labels([p for p in files if p not in carried], reader, pictures, looks)
-    pair = partial(pair_all, pictures, votes, looks, masks, unsure | carried, labels)
-    pairing = pair({})
+    pairing = Pairing(pictures, {*masks, *unsure, *carried})
+    pairing.link_scenes(votes, looks)
+    pairing.attach(MASKS, masks, lambda path: True)
+    pairing.attach(LABELS, dict.fromkeys(labels.files, "named after photos"), labels.may_vote)
     listed = find_indexes(files, reader, pictures, pairing, masks, looks, options)
-    if any(ending > pairing.endings.get(path, 0) for path, ending in listed.endings.items()):
-        pairing = pair(pairing.endings | listed.endings)  # a table knows them by shorter ids
 
     masks |= {p: why for p, why in listed.masks.items() if p not in given and p not in masks}
     unsure -= masks.keys()
@@ -76,7 +74,7 @@ def draft_layout(reader: IndexReader, options: Options, with_indexes: bool) -> L
     taken = apart, listed.paired, pairing.series, *(doubt.paths for doubt in doubts)
     strays = set(filter(may_be_data, set(listing.others).difference(*taken)))
     return Layout(
-        sample_rules(pairing.links, Decided(masks, apart, pairing.endings), listing),
+        pairing.samples(masks, apart),
         listed.rules,
         *held_out_lines(held, photos, listing),
         carry=lines_for(others.carried, listing),

@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from ..doubts import Doubt
 from ..layout.model import Line
 from ..tree.listing import Listing
-from ..tree.paths import folder_of, join, matching, name_of, suffix_of, upwards
-from .twins import sample
+from ..tree.paths import folder_of, join, matching, name_of, scattered, suffix_of, upwards
 
 _WORTH_A_WILDCARD = 4  # fewer files go by their names, so that a new one is not taken for them
 
@@ -28,7 +27,7 @@ def globs_for(
         return True
 
     while pending:
-        votes = Counter(text for path in sample(pending, 200) for text in _candidates(path))
+        votes = Counter(text for path in scattered(pending, 200) for text in _candidates(path))
         before = len(pending)
         for text, count in votes.most_common(100):
             is_a_folder = not glob.has_magic(text)

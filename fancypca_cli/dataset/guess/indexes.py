@@ -21,6 +21,7 @@ from ..tree.paths import (
     may_be_data,
     name_of,
     normalised,
+    scattered,
     shared_depth,
     spread,
     stem_of,
@@ -39,7 +40,7 @@ from .columns import (
     split_column,
 )
 from .strays import is_a_by_product
-from .twins import HANDFUL, Pictures, ids_of, narrowed, sample
+from .twins import HANDFUL, Pictures, narrowed
 from .words import (
     BINARY_DATA,
     LABELS,
@@ -86,7 +87,7 @@ class IndexGuesser:
                     ids.add(token)
             elif has_digit(token) and any(map(str.isalpha, token)):
                 ids.add(token)
-        known = filter(self.knows, sample(sorted(ids), 2000))
+        known = filter(self.knows, scattered(sorted(ids), 2000))
         return {id: [path for path, _, _ in self._holders(Cell.of(id).stem)] for id in known}
 
     def index(self, path: str, split: str, is_listed: bool, has_hold_out: bool) -> Index | None:
@@ -217,7 +218,7 @@ class IndexGuesser:
                 texts = index.finders[title].texts()
                 if missing := [text for text, found in texts if not found and self.knows(text)]:
                     found = [text for text, found in index.finders[title].texts() if found]
-                    names = [*sample(found, 100), *sample(missing, 100)]
+                    names = [*scattered(found, 100), *scattered(missing, 100)]
                     more = self._patterns(names, path, rule.split)
                     columns[title] = _merged([*(columns[title] if found else ()), *more]) or [CELL]
             if columns == rule.columns:
@@ -233,16 +234,14 @@ class IndexGuesser:
         holders = []
         for id in filter(None, map(folded, ids)):
             for path in self._pictures.with_id(id):
-                own = stem_of(path)
-                start = re.match(r"\D*", own).end() if id[0].isdigit() else 0  # type: ignore[union-attr]
-                ending = "" if folded(own[start:]) == id else ids_of(own[start:]).get(id)
-                if ending is not None and self._pictures.is_usual(path, ending):
-                    holders.append((path, start, len(ending)))
+                own = self._pictures.ids(path).get(id)
+                if own and (id[0].isdigit() or not own.start):
+                    holders.append((path, len(own.start), len(own.ending)))
         return holders
 
     def _patterns(self, texts: Sequence[str], index: str, split: str) -> list[str]:
         """Each sampled cell votes for the pattern of the photo that fits it best."""
-        cells = [Cell.of(text) for text in sample(list(dict.fromkeys(texts)), 200)]
+        cells = [Cell.of(text) for text in scattered(list(dict.fromkeys(texts)), 200)]
         named = [
             (cell, *holder) for cell in cells for holder in self._likeliest(cell, index, split)
         ]

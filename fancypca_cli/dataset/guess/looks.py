@@ -14,7 +14,7 @@ from ...errors import BadFile
 from ...images.looks import Look, look_of
 from ...images.opening import EncodedImage
 from ..tree.paths import name_of, spread
-from .words import KNOWN, LABELS, MASKS, PHOTOS, TARGETS, has_word, is_most
+from .words import KNOWN, LABELS, MASKS, PHOTOS, TARGETS, has_word, is_most, words_of
 
 _FLAT, _BUSY = 0.15, 0.5  # shares of pixels that differ from their left neighbour
 _CLEARLY_BUSIER = 3
@@ -53,13 +53,22 @@ class Difference(NamedTuple):
     twin_words: Set[str]
     is_beside: bool  # in one folder, or in one row of a table
 
+    @classmethod
+    def of(cls, names: str, twin_names: str, is_beside: bool) -> Difference:
+        own, theirs = set(words_of(names)), set(words_of(twin_names))
+        return cls(own - theirs, theirs - own, is_beside)
+
+    @property
+    def says_labels(self) -> bool:
+        return bool(LABELS & self.words)
+
 
 def judge(pairs: Sequence[Pair], difference: Difference, looks: Looks) -> Verdict:
     """By most of a few pairs. Each decodes a picture, so this stops once the vote is decided."""
     if LABELS & difference.twin_words:
         return Verdict.PHOTOS
     pairs, votes = spread(pairs), Counter[Verdict]()
-    of_one = _if_named_as_a_mask if LABELS & difference.words else _if_not_named
+    of_one = _if_named_as_a_mask if difference.says_labels else _if_not_named
     for path, twin in pairs:
         votes[verdict := of_one(path, twin, difference, looks)] += 1
         if is_most(votes[verdict], len(pairs)):

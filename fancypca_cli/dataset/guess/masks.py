@@ -5,46 +5,37 @@ from collections.abc import Container
 
 from ..tree.listing import Listing
 from ..tree.paths import folder_of, name_of, spread, stem_of
-from .looks import Looks, Verdict, has_regions, judge
-from .twins import Twin
-from .voting import Applied, Votes, examples_of
-from .words import LABELS, has_word, is_most, is_named_as_labels, label_words_in
+from .looks import Looks, Pair, Verdict, has_regions, judge
+from .voting import Rule
+from .words import is_most, is_named_as_labels, label_words_in
 
 
 def find_masks(
-    votes: Votes, listing: Listing, looks: Looks, given: Container[str]
+    votes: dict[Rule, list[Pair]], listing: Listing, looks: Looks, given: Container[str]
 ) -> dict[str, Verdict]:
     """The pictures that are masks, or may be. Those that are `given` have their roles."""
     found: dict[str, Verdict] = {}
     sure: set[str] = set()
-    for rule in sorted(votes, key=lambda rule: (not LABELS & rule.difference().words, rule)):
-        examples = [pair for pair in examples_of(votes[rule]) if sure.isdisjoint(pair)]
-        examples = [pair for pair in examples if pair[0] not in given]
-        if not examples or judge(examples, rule.difference(), looks) is Verdict.PHOTOS:
+    for rule in sorted(votes, key=lambda rule: (not rule.difference().says_labels, rule)):
+        examples = [pair for pair in votes[rule] if sure.isdisjoint(pair) and pair[0] not in given]
+        if judge(examples, rule.difference(), looks) is Verdict.PHOTOS:
             continue
-        applied, (_, twin) = Applied.of(rule, listing, sure), votes[rule][0]
-        verdict = _weighed(judge(applied.examples(), rule.difference(), looks), applied, twin)
-        series = applied.own.paths
+        applied = rule.applied(listing, sure)
+        verdict = judge(applied.examples(), rule.difference(), looks)
+        # One clip-art PNG among a hundred numbered photos is no series of masks.
+        if rule.is_weak or verdict is not Verdict.NAMED_MASKS:
+            of_both = rule.is_weak or len(applied.paired) <= 2
+            if verdict is Verdict.PHOTOS or not applied.is_no_chance(of_both=of_both):
+                continue
+        series = [path for path in applied.own if path not in given and path not in sure]
         if rule.own.rpartition(".")[0] == rule.theirs.rpartition(".")[0]:
             folders = set(map(folder_of, applied.paired))  # elsewhere, PNGs may be photos
             series = [path for path in series if folder_of(path) in folders]
-        if verdict is not Verdict.PHOTOS:
-            series = [path for path in series if path not in given and path not in sure]
-            found |= dict.fromkeys(series, verdict)
-            sure.update(series if verdict is not Verdict.UNSURE else ())
+        if rule.is_weak and verdict is Verdict.MASKS:
+            verdict = Verdict.UNSURE
+        found |= dict.fromkeys(series, verdict)
+        sure.update(series if verdict is not Verdict.UNSURE else ())
     return found
-
-
-def _weighed(verdict: Verdict, applied: Applied, twin: Twin) -> Verdict:
-    """One clip-art PNG among a hundred numbered photos is no series of masks."""
-    # `sketch_1` and `photo_1` share little.
-    is_weak = twin.own.start != twin.theirs.start and not has_word(twin.own.start, LABELS)
-    if verdict is Verdict.NAMED_MASKS and not is_weak:
-        return verdict
-    enough = all if is_weak or len(applied.paired) <= 2 else any
-    if not enough(applied.shares()):
-        return Verdict.PHOTOS
-    return Verdict.UNSURE if is_weak and verdict is Verdict.MASKS else verdict
 
 
 def unpaired_masks(

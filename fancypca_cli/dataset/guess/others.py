@@ -3,7 +3,7 @@
 import io
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -27,13 +27,20 @@ from ..tree.source import Source
 from .indexes import IndexGuesser
 from .listed import LONG_SERIES, Listed
 from .looks import Looks
-from .pairing import Labels, Pairing
+from .pairing import Pairing
 from .splits import Held
 from .strays import EXCLUDE, HOLD_OUT, Facts, Stray, is_a_by_product
 from .twins import Pictures
 from .words import CACHES, has_digit, is_generic, is_held_out, is_named_as_labels, split_of
 
 _PAIR_THEM = Choice("", "give them a pattern under labels, beside that of their photos")
+
+
+class Labels(NamedTuple):
+    files: list[str]
+    may_vote: Callable[[str], bool]
+    left: set[str]
+    doubts: list[Doubt]
 
 
 class Others(NamedTuple):
@@ -162,7 +169,7 @@ def _representatives(files: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
 
 
 def _why_unpaired(path: str, pairing: Pairing) -> str:
-    if path in pairing.ambiguous:
+    if len(pairing._pictures.with_id(stem_of(path))) > 8:
         return "named after photos, but after those of many folders alike"
     stem = stem_of(path)
     is_among_labels = is_named_as_labels(folder_of(path)) and has_digit(stem) and not split_of(stem)

@@ -1,61 +1,114 @@
-"""Sampled files vote for the rules that pair them with pictures. A rule is then tried on all."""
+"""A few files vote for the rules that pair them with pictures. A rule is then tried on all."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping, Set
 from heapq import nlargest
 from typing import NamedTuple
 
 from ..layout.model import Line, SampleRule
-from ..layout.samples import Members, members_of, pairs
+from ..layout.samples import members_of, pairs
+from ..rewrite.finder import PICTURE_SUFFIX
 from ..tree.listing import Group, Listing
-from ..tree.paths import folder_of, name_of, spread
-from ..tree.splits import TEST
-from .looks import Pair
-from .twins import Pictures, Rule, Twin, rule_of, sample
-from .words import are_in_other_splits, is_most, label_words_in, splits_of_path
+from ..tree.paths import folded, folder_of, name_of, scattered, spread, stem_of, suffix_of
+from ..tree.patterns import literal
+from ..tree.splits import SPLITS, TEST
+from .looks import Difference, Pair
+from .twins import CROWD, Affixes, Pictures, Twin, cuts_of, parts_of
+from .words import (
+    LABELS,
+    PHOTOS,
+    are_in_other_splits,
+    has_word,
+    is_most,
+    label_words_in,
+    splits_of_path,
+)
 
 _MOST_KINDS, _FOLDERS_OF_A_KIND = 64, 9
 
-Votes = dict[Rule, list[tuple[str, Twin]]]
+
+class Rule(NamedTuple):
+    """The pattern of some files, and that of their twins."""
+
+    own: str
+    theirs: str
+    is_weak: bool = False  # `sketch_1` and `photo_1` share little
+
+    def difference(self) -> Difference:
+        own, theirs = (re.sub(r"\{.*?\}|\.\w+$", " ", text) for text in (self.own, self.theirs))
+        return Difference.of(own, theirs, folder_of(self.own) == folder_of(self.theirs))
+
+    def applied(self, listing: Listing, no_photos: Set[str]) -> Applied:
+        lines = SampleRule(photos=[Line(self.theirs, "")], labels=[Line(self.own, "")])
+        theirs, own = members_of(lines, listing)
+        theirs = theirs.without(no_photos)
+        return Applied(own.paths, theirs.paths, pairs(own, theirs))
 
 
 class Applied(NamedTuple):
-    """What a rule pairs in the whole tree."""
+    """What a rule matches and pairs in the whole tree."""
 
-    own: Members
-    theirs: Members
-    paired: dict[str, list[str]]
-
-    @classmethod
-    def of(cls, rule: Rule, listing: Listing, no_photos: set[str]) -> Applied:
-        lines = SampleRule(photos=[Line(rule.theirs, "")], labels=[Line(rule.own, "")])
-        theirs, own = members_of(lines, listing)
-        return cls.between(own, theirs.without(no_photos))
-
-    @classmethod
-    def between(cls, own: Members, theirs: Members) -> Applied:
-        return cls(own, theirs, pairs(own, theirs))
+    own: tuple[str, ...]
+    theirs: tuple[str, ...]
+    paired: Mapping[str, list[str]]
 
     def examples(self) -> list[Pair]:
-        return [(path, self.paired[path][0]) for path in sample(list(self.paired), 9)]
+        return [(path, self.paired[path][0]) for path in scattered(list(self.paired), 9)]
 
-    def shares(self) -> tuple[bool, bool]:
-        """Are most of its own files paired, and most of the photos? Of the folders concerned."""
-        photos = {photo for own in self.paired.values() for photo in own}
-        return _most_of(self.paired, self.own), _most_of(photos, self.theirs)
+    def is_no_chance(self, *, of_both: bool) -> bool:
+        """Are most of its own files paired, or most of the photos? Of the folders concerned."""
+        photos = (photo for own in self.paired.values() for photo in own)
+        if _are_most(self.paired, self.own) != of_both:
+            return not of_both
+        return _are_most(set(photos), self.theirs)
 
 
-def _most_of(paired: Iterable[str], members: Members) -> bool:
-    paired = list(paired)
-    if is_most(len(paired), len(members.paths)):
+def _are_most(paired: Collection[str], paths: Collection[str]) -> bool:
+    if is_most(len(paired), len(paths)):
         return True
     folders = set(map(folder_of, paired))
-    return is_most(len(paired), sum(folder_of(path) in folders for path in members.paths))
+    return is_most(len(paired), sum(folder_of(path) in folders for path in paths))
+
+
+def rule_of(path: str, twin: Twin, *, is_broad: bool = False) -> Rule:
+    """Folders that both have become placeholders. A broad rule takes photos from any others."""
+    if twin.by_folder:
+        own, theirs = (f"{{**}}/{{id}}/{literal(name_of(each))}" for each in (path, twin.path))
+        return Rule(own, theirs)
+    is_weak = twin.own.start != twin.theirs.start and not has_word(twin.own.start, LABELS)
+    own, theirs = _name(twin.own) + literal(suffix_of(path)), _name(twin.theirs) + ".{ext}"
+    if folder_of(path) == folder_of(twin.path):
+        if twin.own == twin.theirs and PICTURE_SUFFIX.fullmatch(suffix_of(path)):
+            theirs = _name(twin.theirs) + suffix_of(twin.path)
+        return Rule(f"{{**}}/{own}", f"{{**}}/{theirs}", is_weak)
+
+    own_parts, shared = set(map(folded, parts_of(folder_of(path)))), dict[str, str]()
+    for name in folded(twin.path).split("/")[:-1]:
+        if name in own_parts and name not in shared:
+            word = "split" if name in SPLITS else "folder"
+            shared[name] = f"{word}_{len(shared) + 1}" if word in shared.values() else word
+    own = "".join(_folder(name, shared, False) for name in path.split("/")[:-1]) + own
+    theirs = "".join(_folder(name, shared, is_broad) for name in twin.path.split("/")[:-1]) + theirs
+    return Rule(own, theirs, is_weak)
+
+
+def _folder(name: str, shared: dict[str, str], may_be_any: bool) -> str:
+    for start, ending in cuts_of(name):
+        if folded(start) in shared:
+            return f"{{{shared[folded(start)]}}}{literal(ending)}/"
+    return "*/" if may_be_any and not has_word(name, PHOTOS) else f"{literal(name)}/"
+
+
+def _name(affixes: Affixes) -> str:
+    """`a.jpg.txt` repeats its photo's suffix, whichever that is."""
+    ending = ".{ext}" if PICTURE_SUFFIX.fullmatch(affixes.ending) else literal(affixes.ending)
+    return f"{literal(affixes.start)}{{id}}{ending}"
 
 
 def voters(groups: list[Group]) -> list[list[str]]:
     """A few files from a few folders of each kind, so that the work does not grow with the set."""
-    groups = sample(groups, 5000)
+    groups = scattered(groups, 5000)
     recurring = Counter(name_of(group.folder) for group in groups)
     kinds = defaultdict(list)
     for folder, suffix, paths in groups:
@@ -65,25 +118,22 @@ def voters(groups: list[Group]) -> list[list[str]]:
     chosen = []
     for kind in nlargest(_MOST_KINDS, kinds, key=lambda k: (bool(k[0]), sum(map(len, kinds[k])))):
         for paths in spread(sorted(kinds[kind], key=len, reverse=True), _FOLDERS_OF_A_KIND):
-            named = [path for path in sample(paths, 2000) if label_words_in(name_of(path))]
-            chosen.append(sorted({*sample(paths, 18), *sample(named, 9)}))
+            named = [path for path in scattered(paths, 2000) if label_words_in(name_of(path))]
+            chosen.append(sorted({*scattered(paths, 18), *scattered(named, 9)}))
     return sorted(chosen)
 
 
-def votes_of_pictures(pictures: Pictures) -> Votes:
+def votes_of_pictures(pictures: Pictures) -> dict[Rule, list[Pair]]:
     """Test photos are left unseen: they keep their bytes, whatever they are."""
-    votes: Votes = defaultdict(list)
+    votes: dict[Rule, set[Pair]] = defaultdict(set)
     for group in voters(pictures.listing.groups_of_pictures):
         for path in group if TEST not in splits_of_path(folder_of(group[0])) else ():
-            if (twins := pictures.twins(path)) is None:
-                break
+            twins = pictures.twins(path)
+            if not twins and len(pictures.with_id(stem_of(path))) > CROWD:
+                break  # it would take as long for each of the others
             for twin in twins:
                 if not are_in_other_splits(folder_of(path), folder_of(twin.path)):
                     back = Twin(path, twin.theirs, twin.own, twin.by_folder)
-                    votes[rule_of(path, twin)].append((path, twin))
-                    votes[rule_of(twin.path, back)].append((twin.path, back))
-    return votes
-
-
-def examples_of(voted: list[tuple[str, Twin]]) -> list[Pair]:
-    return sorted({(path, twin.path) for path, twin in voted})
+                    votes[rule_of(path, twin)].add((path, twin.path))
+                    votes[rule_of(twin.path, back)].add((twin.path, path))
+    return {rule: sorted(examples) for rule, examples in votes.items()}

@@ -8,7 +8,6 @@ from ..tree.paths import is_a_picture
 from ..tree.splits import TEST, splits_in
 from .fields import field_in
 from .model import CARRY, MASKS, PHOTOS, Layout, Line, SampleRule
-from .samples import mistake
 
 
 def given_roles(options: Options, listing: Listing) -> dict[str, tuple[str, Line]]:
@@ -19,7 +18,7 @@ def given_roles(options: Options, listing: Listing) -> dict[str, tuple[str, Line
             line, kind = Line(text, f"--{role}"), "file" if role == CARRY else "image"
             found = [p for p in listing.matching(text) if role == CARRY or is_a_picture(p)]
             if not found:
-                raise mistake(line, f"matches no {kind}; it is relative to SOURCE")
+                raise line.mistake(f"matches no {kind}; it is relative to SOURCE")
             roles |= dict.fromkeys(found, (role, line))
     return roles
 

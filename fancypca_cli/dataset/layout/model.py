@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from ...errors import FancyPCAError
 from ..doubts import Doubt
 from ..tree.splits import SplitColumn
 
@@ -17,6 +18,10 @@ class Line(NamedTuple):
     text: str
     why: str
 
+    def mistake(self, what: str) -> FancyPCAError:
+        place = self.why if self.why.startswith("--") else f"{self.why}:"
+        return FancyPCAError(f"{place} {self.text} {what}")
+
 
 class SampleRule(NamedTuple):
     """Patterns of files; or with `shards`, the fields of those shards."""
@@ -28,11 +33,6 @@ class SampleRule(NamedTuple):
     shards: Sequence[Line] = ()
     split_column: SplitColumn | None = None
     plain: bool = False  # every other field is a photo, and the shards' contents are not checked
-
-    @classmethod
-    def of(cls, lines: Sequence[tuple[str, Line]]) -> SampleRule:
-        photos, masks, labels = ([line for own, line in lines if own == role] for role in ROLES)
-        return cls(photos, masks, labels)
 
     def lines(self) -> list[tuple[str, Line]]:
         return [(role, line) for role in ROLES for line in getattr(self, role)]

@@ -3,18 +3,20 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from ..dataset import Dataset
 from ..tree.listing import Listing
 from ..tree.paths import name_of, split_for_number
 from ..tree.splits import SplitColumn
-from .model import GLOB_KEYS, ROLES, IndexRule, Layout, Line, SampleRule
+from .model import GLOB_KEYS, ROLES, IndexRule, Line, SampleRule
 from .samples import Members, members_of
 
 
-def layout_text(layout: Layout, listing: Listing) -> str:
+def layout_text(dataset: Dataset) -> str:
+    layout, listing = dataset.layout, dataset.listing
     lines = ["# A draft by `fancypca layout`. Check it, and keep it as fancypca.yaml in SOURCE."]
     if layout.samples:
         lines.append("samples:")
-        lines += (line for rule in layout.samples for line in _item(_sample(rule, listing)))
+        lines += (line for rule in layout.samples for line in _item(_sample(rule, dataset)))
     if layout.indexes:
         lines.append("indexes:")
         lines += (line for rule in layout.indexes for line in _item(_index(rule, listing)))
@@ -22,9 +24,9 @@ def layout_text(layout: Layout, listing: Listing) -> str:
         lines += _globs(key, getattr(layout, key), listing)
     if layout.val_fraction:
         lines.append(f"val_fraction: {layout.val_fraction}")
-    if layout.undecided:
+    if dataset.doubts:
         lines.append("undecided:  # give these files their lines above, and then delete this key")
-    for doubt in layout.undecided:
+    for doubt in dataset.doubts:
         lines += [f"  - files: {_list(doubt.globs)}", f"    why: {_quoted(doubt.cause)}"]
         choices = (_quoted(choice.in_a_layout) for choice in doubt.choices)
         lines += ["    choices:", *(f"      - {choice}" for choice in choices)]
@@ -36,10 +38,11 @@ def _item(lines: Iterator[str]) -> Iterator[str]:
     yield from (f"    {line}" for line in lines)
 
 
-def _sample(rule: SampleRule, listing: Listing) -> Iterator[str]:
+def _sample(rule: SampleRule, dataset: Dataset) -> Iterator[str]:
+    listing = dataset.listing
     yield from _globs("shards", rule.shards, listing)
     members = [] if rule.shards else members_of(rule, listing)
-    comments = {each.line: _about_files(each) for each in members}
+    comments = {each.line: _about_files(each, dataset.endings) for each in members}
     for role in ROLES:
         yield from _values(role, {n.text: comments.get(n, n.why) for n in getattr(rule, role)})
     yield from _globs("except", rule.excepted, listing)
@@ -48,9 +51,8 @@ def _sample(rule: SampleRule, listing: Listing) -> Iterator[str]:
         yield "plain: true"
 
 
-def _about_files(members: Members) -> str:
-    path, ending = next(members.endings(), ("", 0))
-    start, end = split_for_number(path, ending)
+def _about_files(members: Members, endings: dict[str, int]) -> str:
+    start, end = split_for_number(path := members.paths[0], endings.get(path, 0))
     example = f"{name_of(path)} -> {name_of(start)}_pca1{end}"
     return f"{_files(len(members.paths))}, {members.line.why}: {example}"
 

@@ -45,7 +45,7 @@ class Group(NamedTuple):
     paths: list[str]
 
 
-@dataclass
+@dataclass(eq=False)
 class Listing:
     """Paths are relative to `root`, and sorted."""
 

@@ -7,6 +7,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import takewhile
+from random import Random
 from unicodedata import normalize
 
 from ...images.formats import SUFFIXES
@@ -160,3 +161,8 @@ def spread[Item](items: Sequence[Item], count: int = 9) -> Sequence[Item]:
     """At most that many items, from all over the sequence."""
     count = min(count, len(items))
     return [items[number * len(items) // count] for number in range(count)]
+
+
+def scattered[Item](items: list[Item], count: int) -> list[Item]:
+    """The same at random, since even steps could land on one of two alternating endings."""
+    return items if len(items) <= count else Random(0).sample(items, count)

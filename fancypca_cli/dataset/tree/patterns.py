@@ -42,7 +42,7 @@ class Pattern:
         self.groups: dict[str, str] = {}  # each placeholder's group in the expression
         self._example = ""  # a path that only this pattern and broader ones match
         of_folders = "".join(map(self._folder, folders))
-        self._id_is_in_a_folder = ID in self.groups
+        self.has_id_in_name = ID not in self.groups and "{id}" in _TOKEN.findall(name)
 
         self._suffix = suffix_of(name) if re.search(r"\.[A-Za-z0-9]+$", name) else ""
         stem = self._name(name[: len(name) - len(self._suffix)])
@@ -62,19 +62,19 @@ class Pattern:
     def value(self, match: Match, name: str) -> str:
         return match[self.groups[name]]
 
-    def keys(self, paths: list[str], names: Sequence[str]) -> Iterator[str]:
+    def keys(self, paths: Sequence[str], names: Sequence[str]) -> Iterator[str]:
         """What each of its files has for these placeholders, in any letter case."""
         if not names:
             return repeat("", len(paths))
         values = map(itemgetter(*map(self.groups.get, names)), filter(None, map(self.match, paths)))
         return map(folded, map("/".join, values) if names[1:] else values)
 
-    def endings(self, paths: list[str]) -> Iterator[int]:
-        """How many characters of each of its files' stems follow `{id}`, and so a copy's number."""
-        if self._id_is_in_a_folder or ID not in self.groups or _ID_ENDS_THE_STEM.search(self.text):
-            return repeat(0, len(paths))
+    def endings(self, paths: Sequence[str]) -> dict[str, int]:
+        """How many characters of its files' stems follow `{id}`, if any do."""
+        if not self.has_id_in_name or _ID_ENDS_THE_STEM.search(self.text):
+            return {}
         matches = filter(None, map(self.match, paths))
-        return (max(each.string.rfind(".") - each.end(self.groups[ID]), 0) for each in matches)
+        return {m.string: max(m.string.rfind(".") - m.end(self.groups[ID]), 0) for m in matches}
 
     def is_narrower_than(self, other: Pattern) -> bool:
         """As `{id}_mask.png` is than `{id}.png`."""
