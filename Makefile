@@ -1,10 +1,11 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+SITE := import site; print(site.getsitepackages()[0])
 # Or each process that a test starts would compile the package again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-lowest lint bench study consumers
+.PHONY: demo test test-all test-lowest test-albumentationsx test-keras lint bench study consumers
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/has-demo
@@ -25,6 +26,23 @@ test-lowest:
 	$(PYTHON) .ci/lowest.py > $(VENV)-lowest/pins.txt
 	PIP_CONSTRAINT=$(VENV)-lowest/pins.txt $(MAKE) test VENV=$(VENV)-lowest
 	$(VENV)-lowest/bin/pytest -n auto tests/images/test_corpus.py -k true_copy
+
+# AlbumentationsX has the import name of Albumentations. It borrows torch, which is several GB.
+test-albumentationsx: $(VENV)/has-test $(VENV)/has-consumers
+	$(PYTHON) -m venv $(VENV)-albumentationsx
+	$(VENV)-albumentationsx/bin/python -m pip install --quiet --upgrade --group albumentationsx
+	$(BIN)/python -c "$(SITE)" > "$$($(VENV)-albumentationsx/bin/python -c "$(SITE)")/borrowed.pth"
+	$(VENV)-albumentationsx/bin/python -m pytest tests/transforms/test_albumentations.py
+
+# TensorFlow has no build for Python 3.15, and fails to import under NumPy 2.6. Needs micromamba.
+test-keras: $(VENV)-keras/installed
+	$(VENV)-keras/bin/python -m pytest --disable-warnings tests/transforms/test_keras.py
+
+$(VENV)-keras/installed: pyproject.toml
+	micromamba create --quiet --yes -c conda-forge -p $(abspath $(@D)) python=3.14 pip
+	$(@D)/bin/python -m pip install --quiet --ignore-requires-python --editable .
+	$(@D)/bin/python -m pip install --quiet --group keras
+	touch $@
 
 lint: $(VENV)/has-lint
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ from helpers import build
 from PIL import ImageFont
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or its import asks the network for news
+os.environ["ALBUMENTATIONS_NO_TELEMETRY"] = "1"  # AlbumentationsX reports each pipeline
 
 
 @pytest.fixture

@@ -10,9 +10,11 @@ from ..errors import BadFile
 from ..options import check_white
 from ..pca.draws import Triple
 from ..pca.shift import Pixels, add_shift, with_colour
-from ..pca.stats import OVERSHOOT, Stats, check_scale, full_scale
+from ..pca.stats import Stats, check_scale, full_scale
 from ..pca.white import ALL_16_BITS, FULL_SCALE, White
 from .picture import Frame, to_image, to_pixels
+
+_HEADROOM = 1.25  # a resize takes pixels a little past white
 
 
 class Whites(NamedTuple):
@@ -50,7 +52,7 @@ class Whites(NamedTuple):
         return self.deep.origin == "inferred" and self.deep.level < FULL_SCALE
 
     def check_peak(self, peak: int) -> None:
-        if peak > (1 + OVERSHOOT) * self.deep.level:
+        if peak > _HEADROOM * self.deep.level:
             raise ValueError(
                 f"these pixels reach {peak}, above the white level of {self.deep.level} that "
                 "`fit` found; fit again with such photos, or pass white="

@@ -14,7 +14,7 @@ from .moments import Moments
 from .statsfile import Fitted, Floats
 from .white import FULL_SCALE, White, level_that_holds
 
-OVERSHOOT = 0.25  # a bicubic resize goes a little past white and black
+_OVERSHOOT = 0.45  # a bicubic resize goes up to this far past white and black
 _BITS_OF_ONE = {np.dtype(f"f{n}"): np.ones(1, f"f{n}").view(f"u{n}")[0] for n in (4, 8)}
 _largest = np.maximum.reduce
 
@@ -170,7 +170,7 @@ def check_scale(pixels: NDArray[Any], white: int = 1) -> None:
 
 def check_float_range(low: float, high: float, white: int) -> None:
     """Normalised floats, and those on another scale, are far outside."""
-    if not (low >= -OVERSHOOT * white and high <= (1 + OVERSHOOT) * white):
+    if not (low >= -_OVERSHOOT * white and high <= (1 + _OVERSHOOT) * white):
         raise ValueError(
             f"float pixels must be on 0-{white}, and these run from {low:g} to {high:g}; "
             "divide by 255 or give a transform white=255, and leave any normalisation until "

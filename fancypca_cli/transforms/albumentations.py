@@ -1,7 +1,8 @@
-"""Fancy PCA as an Albumentations transform."""
+"""Fancy PCA as a transform of Albumentations or AlbumentationsX."""
 
 from typing import Any
 
+from numpy.random import Generator
 from numpy.typing import NDArray
 
 from ..errors import needs_package
@@ -13,12 +14,12 @@ from ..pca.stats import Stats
 from ..statistics import StatsSource, stats_of_a_set
 
 with needs_package("albumentations", "fancypca_cli.albumentations"):
-    from albumentations import ImageOnlyTransform
+    import albumentations
 
 _SAVED = ("eigenvalues", "eigenvectors", "white", "white_is_inferred")
 
 
-class FancyPCA(ImageOnlyTransform):
+class FancyPCA(albumentations.ImageOnlyTransform):
     """Add one random colour shift to every pixel of a sample's images, and clip.
 
     Images are uint8, uint16, or floats, and keep their shape.
@@ -64,9 +65,19 @@ class FancyPCA(ImageOnlyTransform):
     def method(self) -> str:
         return self._method
 
-    def get_params(self) -> dict[str, Triple]:
-        alpha = self.random_generator.normal(0, self.alpha_scale, 3).tolist()
-        return {"shift": self._basis.shift(alpha)}
+    if hasattr(albumentations, "SampledParams"):  # AlbumentationsX, which refuses `get_params`
+
+        def sample_parameters(self, params: Any, data: Any, targets: Any, sampling: Any) -> Any:
+            return albumentations.SampledParams(self._draw(sampling.random_generator))
+
+    else:
+
+        def get_params(self) -> dict[str, Triple]:
+            return self._draw(self.random_generator)
+
+    def _draw(self, generator: Generator) -> dict[str, Triple]:
+        a, b, c = generator.normal(0, self.alpha_scale, 3).tolist()
+        return {"shift": self._basis.shift((a, b, c))}
 
     def apply(self, img: NDArray[Any], shift: Triple, **params: Any) -> NDArray[Any]:
         return shift_array(img, shift, self._whites, keep_grey=True, bgr=self.bgr)

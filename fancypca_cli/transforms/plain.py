@@ -2,6 +2,7 @@
 
 import operator
 import os
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,8 @@ from ..options import PAPER_SCALE, check_strength
 from ..pca.draws import ENTROPY_BYTES, Triple, digest, draw_alpha, draw_chance
 from ..pca.shift import NO_SHIFT, Basis
 from ..statistics import StatsSource, stats_of_a_set
+
+_KERAS_RECIPE = 'see "Keras and tf.data" in docs/python.md'
 
 
 class FancyPCA:
@@ -73,6 +76,8 @@ class FancyPCA:
 
         A `key` of integers and strings, such as (epoch, index), makes the draw repeatable.
         """
+        if key is None and "tensorflow" in sys.modules:
+            _refuse_tracing()
         entropy = os.urandom(ENTROPY_BYTES) if key is None else digest(self._seed, *_flatten(key))
         if self._p < 1 and draw_chance(entropy) >= self._p:
             return NO_SHIFT
@@ -92,9 +97,19 @@ class FancyPCA:
             return shift_array(
                 image, shift, self._whites, keep_grey=self._basis.grey, bgr=self._bgr
             )
+        advice = "for torch tensors and labelled samples, use fancypca_cli.torch.FancyPCA"
+        if type(image).__module__.startswith(("tensorflow", "jax", "keras")):
+            advice = f"for TensorFlow, JAX and Keras, {_KERAS_RECIPE}"
         raise TypeError(
-            f"expected a PIL image or a NumPy array, not {type(image).__name__}; "
-            "for tensors and labelled samples, use fancypca_cli.torch.FancyPCA"
+            f"expected a PIL image or a NumPy array, not {type(image).__name__}; {advice}"
+        )
+
+
+def _refuse_tracing() -> None:
+    if sys.modules["tensorflow"].inside_function():
+        raise TypeError(
+            "TensorFlow runs this function only once, to trace it, so every image would get the "
+            f"same shift; {_KERAS_RECIPE}"
         )
 
 

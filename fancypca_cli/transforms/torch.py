@@ -67,7 +67,7 @@ class FancyPCA(v2.Transform):
 
     def check_inputs(self, flat_inputs: list[Any]) -> None:
         """Refuse what torchvision's own rules would treat wrongly, and in silence."""
-        if flat_inputs and isinstance(flat_inputs[0], np.ndarray) and flat_inputs[0].ndim > 1:
+        if flat_inputs and _is_image_array(flat_inputs[0], flat_inputs):
             raise TypeError("a NumPy array would not be shifted; put v2.ToImage() first")
         in_colour = [_has_colour(each) for each in flat_inputs if isinstance(each, _PICTURES)]
         if any(in_colour) and not all(in_colour):
@@ -128,6 +128,15 @@ def _is_image(item: object) -> bool:
     if isinstance(item, _PICTURES):
         return True
     return isinstance(item, torch.Tensor) and not isinstance(item, tv_tensors.TVTensor)
+
+
+def _is_image_array(item: object, sample: list[Any]) -> bool:
+    """An array is the image if the sample has no other, save a grey one that may be its mask."""
+    if not isinstance(item, np.ndarray) or item.ndim < 2:
+        return False
+    images = [each for each in sample if _is_image(each) and getattr(each, "ndim", 3) > 2]
+    size = list(item.shape[:2])
+    return all(v2.functional.get_size(each) == size and not _has_colour(each) for each in images)
 
 
 def _has_colour(picture: Any) -> bool:

@@ -54,11 +54,10 @@ class Cluster:
 
     def _count_workers(self) -> None:
         """Workers may join at any time, and each is checked when it is first seen."""
-        self._wait_for_a_worker()
-        threads, self._counted = self._client.nthreads(), time.monotonic()
+        threads, self._counted = self._threads_of_workers(), time.monotonic()
         if new := sorted(threads.keys() - self._checked):
             self._check_workers(new)
-        self.capacity = 3 * max(sum(threads.values()), 1)  # hides the scheduler's delay
+        self.capacity = 3 * sum(threads.values())  # hides the scheduler's delay
 
     def _check_workers(self, workers: list[str]) -> None:
         answers = self._client.run(_probe(), self._paths, workers=workers, on_error="ignore")
@@ -103,13 +102,14 @@ class Cluster:
             with suppress(TimeoutError), self._client.as_current():
                 wait(list(self._batches), timeout=_RECOUNT_SECONDS, return_when="FIRST_COMPLETED")
 
-    def _wait_for_a_worker(self) -> None:
-        try:
-            self._client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
-        except TimeoutError:
-            raise FancyPCAError(
-                "the Dask cluster has no workers; start some, and run again"
-            ) from None
+    def _threads_of_workers(self) -> dict[str, int]:
+        """Dask's own wait would overlook a worker that has paused for want of memory."""
+        deadline = time.monotonic() + _FIRST_WORKER_SECONDS
+        while time.monotonic() < deadline:
+            if threads := self._client.nthreads():
+                return dict(threads)
+            time.sleep(0.1)
+        raise FancyPCAError("the Dask cluster has no workers; start some, and run again")
 
     def close(self) -> None:
         with suppress(TimeoutError):  # the scheduler drops the tasks of a client that has left

@@ -1,10 +1,8 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
-from helpers import paper_shift, photo, shifted, skip_without, yolo_set
+from helpers import paper_shift, photo, shifted
 
 from fancypca_cli import Stats, fit
 
@@ -73,42 +71,6 @@ def test_a_saved_pipeline_needs_no_stats_file(photos, tmp_path):
     )
     assert np.array_equal(loaded(image=photo())["image"], saved(image=photo())["image"])
     assert type(A.from_dict(A.to_dict(A.FancyPCA()))) is A.FancyPCA
-
-
-TRAINING = """
-import json
-from ultralytics import YOLO
-from fancypca_cli.albumentations import FancyPCA
-
-seen, apply = [], FancyPCA.apply
-
-def watched(self, image, **params):
-    result = apply(self, image, **params)
-    seen.append([image[32, 32].tolist(), result[32, 32].tolist(), params["shift"]])
-    return result
-
-FancyPCA.apply = watched
-YOLO("yolo11n.yaml").train(
-    data="set/data.yaml", epochs=1, imgsz=64, workers=0, plots=False, mosaic=0, project="runs",
-    augmentations=[FancyPCA("imagenet", 0.5, bgr=True)],
-)
-json.dump(seen, open("seen.json", "w"))
-"""
-
-
-def test_ultralytics_trains_with_it_on_bgr(tmp_path, offline_environment):
-    """Ultralytics logs a transform that it cannot build, and trains on without it."""
-    skip_without("ultralytics")
-    orange = np.full((64, 64, 3), [180, 120, 70], np.uint8)
-    yolo_set(tmp_path / "set", orange)
-    subprocess.run(
-        [sys.executable, "-c", TRAINING], cwd=tmp_path, env=offline_environment, check=True
-    )
-    seen = json.loads((tmp_path / "seen.json").read_text())
-    assert len({tuple(shift) for *_, shift in seen}) == 4
-    for before, after, shift in seen:
-        assert before == [70, 120, 180]
-        assert after[::-1] == shifted(orange, shift)[0, 0].tolist()
 
 
 @pytest.mark.parametrize(

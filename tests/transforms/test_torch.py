@@ -111,6 +111,27 @@ def test_a_detection_sample_keeps_all_but_its_colours():
         assert np.array_equal(target[name], value)
 
 
+@pytest.mark.parametrize("channels", [1, 3])
+def test_boxes_in_an_array_may_come_before_the_image(channels):
+    image, boxes = as_image(photo(channels=channels)), np.array([[1, 2, 9, 9]])
+    seeded(4)
+    alone = TRANSFORM(image)
+    seeded(4)
+    result = TRANSFORM({"boxes": boxes, "image": image})
+    assert result["boxes"] is boxes
+    assert result["image"] == alone != image
+
+
+def test_floats_that_a_bicubic_resize_took_past_black_and_white():
+    torch.manual_seed(0)
+    resize = v2.Resize(1000, v2.InterpolationMode.BICUBIC, antialias=False)
+    image = resize(torch.rand(3, 300, 300).round())
+    assert image.min() < -0.4 and image.max() > 1.4
+    [shift] = seeded(2)
+    expected = np.clip(pixels_of(image) + shift / 255, 0, 1)
+    assert np.abs(pixels_of(TRANSFORM(image)) - expected).max() < 1e-6
+
+
 def test_a_label_is_no_key():
     results = [v2.Compose([TRANSFORM])(grey(), 3) for _ in range(2)]
     assert [label for _, label in results] == [3, 3]
@@ -181,7 +202,9 @@ def test_a_compiled_model_draws_anew_without_compiling_again():
         ([grey() * 255], "divide by 255"),
         ([grey() - 2], "normalisation"),
         ([grey().long()], "int64"),
+        ([grey() - 1], "normalisation"),
         ([photo(), torch.tensor(3)], "ToImage"),
+        ([photo(), as_image(photo(channels=1))], "ToImage"),
         ([tv_tensors.Image(grey()), tv_tensors.Image(grey()[:1])], "tv_tensors.Mask"),
         ([as_image(photo()), as_image(photo()).convert("P")], "tv_tensors.Mask"),
     ],

@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import closing, suppress
 
 import pytest
@@ -265,6 +266,27 @@ def test_workers_that_join_later_get_work(tmp_path):
             return executor.capacity == 2 * before
 
         wait_until(has_grown)
+
+
+@pytest.mark.slow
+def test_paused_workers_are_waited_for(tmp_path, monkeypatch):
+    from distributed import Client, Status
+
+    def set_status(dask_worker, status):
+        dask_worker.memory_manager.memory_pause_fraction = False  # or it would resume by itself
+        dask_worker.status = status
+
+    def statuses():
+        return [worker["status"] for worker in client.scheduler_info()["workers"].values()]
+
+    monkeypatch.setattr("fancypca_cli.workers.cluster._FIRST_WORKER_SECONDS", 0.5)
+    with dask_cluster(tmp_path, 1) as (address, _), Client(address) as client:
+        client.run(set_status, status=Status.paused)
+        wait_until(lambda: statuses() == ["paused"])
+        with closing(Cluster(address, [])) as executor:
+            executor.submit(Batch(abs, [-1]))
+            threading.Timer(2, client.run, [set_status], {"status": Status.running}).start()
+            assert executor.collect(print)[1].results == [1]
 
 
 @pytest.mark.slow
