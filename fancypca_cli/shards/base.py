@@ -44,6 +44,8 @@ class SampleCopy(NamedTuple):
 class Writer(ABC):
     """Makes one copy of a shard. Each call returns the next bytes of the file."""
 
+    warning = ""  # about a loader that reads the shard, and not this copy
+
     @abstractmethod
     def add(self, batch: list[SampleCopy]) -> list[bytes]: ...
 

@@ -28,11 +28,14 @@ _GZIP_SIGNATURE = b"\x1f\x8b"
 _GZIP_WINDOW = 31
 _DAMAGE: Any = tarfile.TarError, isal_zlib.error, OSError, ValueError, RecursionError
 _CUT_OFF = "it is cut off, or is not a tar file"
+_TOO_LONG = (
+    "with _pca, names in its copies pass 100 bytes, which wids cuts off, and then misreads the "
+    "samples; for that loader, pack it with shorter keys"
+)
 
-# A header has the name at byte 0, the size at 124, and at 148 the sum of all its bytes.
-_NAME_BYTES, _LARGEST_OCTAL_SIZE = 100, 8**11 - 1
+_NAME_BYTES, _PREFIX_BYTES, _LARGEST_OCTAL_SIZE = 100, 155, 8**11 - 1
+_SIZE, _CHECKSUM, _MAGIC, _PREFIX = 124, 148, 257, 345  # where they start in a header
 _BLANK = tarfile.TarInfo("").tobuf(tarfile.GNU_FORMAT)
-_BLANK_SUM = int(_BLANK[148:154], 8) - sum(_BLANK[124:135])
 
 
 class _Member(NamedTuple):
@@ -41,6 +44,7 @@ class _Member(NamedTuple):
     field: str
     is_a_picture: bool
     data: bytes | None  # None for a link
+    prefix: bytes  # the folders that its header keeps apart from the rest of its name
 
 
 class _Stream:
@@ -135,8 +139,11 @@ class TarShard(Shard):
         if dot >= 0:
             key, field = name[:dot], name[dot + 1 :]
         is_a_picture = _has_an_image_suffix(field)
+        prefix = stream.last_header[_PREFIX : _PREFIX + _PREFIX_BYTES].partition(b"\0")[0]
+        if prefix and not encode_text(name).startswith(prefix + b"/"):
+            prefix = b""
         if header.islnk() or header.issym():
-            return _Member(name, key, field, is_a_picture, None)
+            return _Member(name, key, field, is_a_picture, None, prefix)
 
         if not header.isreg() or header.issparse() or header.size < 0:
             raise BadFile(f"its member {name} is not a plain file")
@@ -149,7 +156,7 @@ class TarShard(Shard):
         stream.take(-header.size % _BLOCK)
         if field and not is_a_picture and b"\0" in data[:64]:  # such as a JPEG in `0001.image`
             is_a_picture = name_of_format(data) is not None
-        return _Member(name, key, field, is_a_picture, data)
+        return _Member(name, key, field, is_a_picture, data, prefix)
 
 
 def _headers(stream: Any) -> Iterator[tarfile.TarInfo]:
@@ -205,9 +212,12 @@ class _TarWriter(Writer):
     def add(self, batch: list[SampleCopy]) -> list[bytes]:
         chunks: list[bytes | memoryview] = []
         for copy in batch:
-            for name, content in self._files(copy):
+            for member, name, content in self._files(copy):
                 size = sum(map(len, content))
-                chunks += [_header(name, size), *content, bytes(-size % _BLOCK)]
+                header = _header(name, member.prefix, size)
+                if len(header) > _BLOCK and _short_name(member.name, member.prefix):
+                    self.warning = _TOO_LONG
+                chunks += [header, *content, bytes(-size % _BLOCK)]
         return self._encoded(b"".join(chunks))
 
     def finish(self) -> list[bytes]:
@@ -221,18 +231,16 @@ class _TarWriter(Writer):
             return [self._gzip.compress(data)]
         return [data]
 
-    def _files(self, copy: SampleCopy) -> Iterator[tuple[str, Any]]:
+    def _files(self, copy: SampleCopy) -> Iterator[tuple[_Member, str, Any]]:
         sample, place = copy.sample, 0
         fields = [member.field.lower() for member in sample.stored]
-        for name, key, field, is_a_picture, data in sample.stored:
-            content = [data]
-            if is_a_picture and place in copy.photos:
+        for member in sample.stored:
+            field, content = member.field, [member.data]
+            if member.is_a_picture and place in copy.photos:
                 content = list(copy.photos[place])
                 field = self._field_of_a_photo(sample.key, field, fields)
-            place += is_a_picture
-            if field:
-                name = f"{key}{self._mark}.{field}"
-            yield name, content
+            place += member.is_a_picture
+            yield member, f"{member.key}{self._mark}.{field}" if field else member.name, content
 
     def _field_of_a_photo(self, key: str, field: str, taken: list[str]) -> str:
         if not (self._suffix and _has_an_image_suffix(field)):
@@ -244,21 +252,23 @@ class _TarWriter(Writer):
         return new
 
 
-def _header(name: str, size: int) -> bytes:
+def _short_name(name: str, prefix: bytes) -> bytes:
+    """What the name's own field of a header holds, and wids reads. Empty if that is too long."""
+    short = encode_text(name)[len(prefix) + bool(prefix) :]
+    return short if len(short) <= _NAME_BYTES else b""
+
+
+def _header(name: str, prefix: bytes, size: int) -> bytes:
     """With no time or owner. tarfile would take as long over it as a tiny photo's copy does."""
-    encoded = encode_text(name)
-    if len(encoded) > _NAME_BYTES or size > _LARGEST_OCTAL_SIZE:
-        header = tarfile.TarInfo(name)
-        header.size = size
-        return header.tobuf(tarfile.GNU_FORMAT, "utf-8")
-    digits = b"%011o" % size
-    checksum = _BLANK_SUM + sum(encoded) + sum(digits)
-    name_field = encoded.ljust(_NAME_BYTES, b"\0")
-    return b"%b%b%b%b%06o%b" % (
-        name_field,
-        _BLANK[100:124],
-        digits,
-        _BLANK[135:148],
-        checksum,
-        _BLANK[154:],
-    )
+    if not (short := _short_name(name, prefix)) or size > _LARGEST_OCTAL_SIZE:
+        long = tarfile.TarInfo(name)
+        long.size = size
+        return long.tobuf(tarfile.GNU_FORMAT, "utf-8")
+    header = bytearray(_BLANK)
+    fields = {0: short, _SIZE: b"%011o" % size, _CHECKSUM: b" " * 8}
+    if prefix:
+        fields |= {_MAGIC: tarfile.POSIX_MAGIC, _PREFIX: prefix}
+    for start, value in fields.items():
+        header[start : start + len(value)] = value
+    header[_CHECKSUM : _CHECKSUM + 7] = b"%06o\0" % sum(header)
+    return bytes(header)

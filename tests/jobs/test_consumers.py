@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import tarfile
 from collections import Counter
 from itertools import cycle
 
@@ -286,3 +287,98 @@ def test_hugging_face_tars(source, out, tmp_path, monkeypatch):
     loaded = datasets.load_dataset(str(out), cache_dir=tmp_path / "cache")
     assert list(loaded["train"]["cls"]) == [0, 1, 2] * COPIES
     assert list(loaded["test"]["__key__"]) == ["0000", "0001", "0002"]
+
+
+@pytest.fixture
+def load_dataset(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    load = pytest.importorskip("datasets").load_dataset
+    return lambda root, *config: load(str(root), *config, cache_dir=tmp_path / "cache")
+
+
+def card(text):
+    return {"README.md": f"---\n{text}\n---\n"}
+
+
+@pytest.mark.parametrize(
+    "test", ["test-*", "[test-0.tar]", "[test-0.tar, 'test-[1-9].tar']", "test-0.tar"]
+)
+def test_a_card_whose_test_shards_are_excluded(source, out, load_dataset, test):
+    text = f"""configs:
+- {{config_name: unseen, data_files: test-0.tar}}
+- config_name: default
+  data_files: [{{split: train, path: train-*}}, {{split: test, path: {test}}}]
+dataset_info: [{{config_name: unseen}}, {{config_name: default}}]"""
+    shards = ["train-0.tar", "test-0.tar", "test-1.tar"]
+    build(source, dict.fromkeys(shards, tar_of(samples(range(3)))), card(text))
+    assert list(load_dataset(source)) == ["train", "test"]
+    run_augment(source, out, "-n", COPIES, "--exclude", "test-*")
+    assert {name: rows["cls"] for name, rows in load_dataset(out).items()} == {
+        "train": [0, 1, 2] * COPIES
+    }
+
+
+@pytest.mark.parametrize("more", [[], ["--keep-originals"]])
+@pytest.mark.parametrize(
+    "files", ["img/*.jpg", "[{split: train, path: img/*.jpg}]", "[img/a.jpg, img/b.jpg]"]
+)
+def test_a_card_that_asks_for_another_format(source, out, load_dataset, files, more):
+    text = f"configs: [{{config_name: default, data_files: {files}}}]"
+    build(source, "img/a.jpg", "img/b.jpg", card(text))
+    assert len(load_dataset(source)["train"]) == 2
+    run_augment(source, out, "-n", COPIES, "--format", "png", *more)
+    formats = Counter(row["image"].format for row in load_dataset(out)["train"])
+    assert formats == Counter(PNG=2 * COPIES, JPEG=2 * len(more))
+
+
+def test_a_card_on_each_side_of_a_new_split(source, out, load_dataset):
+    photos = [f"img/{n}.jpg" for n in range(8)]
+    table = "file_name,n\n" + "".join(f"{name},{name[4]}\n" for name in photos)
+    text = "configs: [{config_name: default, data_files: [img/*.jpg, metadata.csv]}]"
+    build(source, *photos, {"metadata.csv": table}, card(text))
+    run_augment(source, out, "-n", COPIES, "--val-fraction", 0.4)
+    train, val = (Counter(load_dataset(out / side)["train"]["n"]) for side in ("train", "val"))
+    assert (set(train.values()), set(val.values())) == ({COPIES}, {1})
+    assert sorted([*train, *val]) == list(range(8))
+
+
+@pytest.mark.parametrize("file", ["_info.json", "info.json"])
+@pytest.mark.parametrize("with_lengths", [True, False])
+def test_timm(source, out, file, with_lengths):
+    create_dataset = pytest.importorskip("timm.data").create_dataset
+    shards = {"00.tar": range(3), "01.tar": range(3, 8), "02.tar": range(8, 10)}
+    splits = {
+        name: {
+            "name": name,
+            "filenames": own,
+            "shard_lengths": [len(shards[shard]) for shard in own if with_lengths],
+            "num_samples": sum(len(shards[shard]) for shard in own),
+        }
+        for name, own in [("train", ["00.tar", "01.tar"]), ("validation", ["02.tar"])]
+    }
+    build(source, {name: tar_of(samples(numbers)) for name, numbers in shards.items()})
+    build(source, {file: {"name": "set", "splits": splits}})
+    run_augment(source, out, "-n", COPIES)
+
+    def load(root, split):
+        dataset = create_dataset("wds/set", root=str(root), split=split)
+        return len(dataset), sorted(label for _, label in dataset)
+
+    assert load(source, "train") == (8, list(range(8)))
+    assert load(out, "train") == (8 * COPIES, sorted([*range(8)] * COPIES))
+    assert load(out, "validation") == load(source, "validation") == (2, [8, 9])
+
+
+def in_wids(path):
+    shard = pytest.importorskip("wids.wids").IndexedTarSamples(path=str(path))
+    return [(sorted(shard[n]), shard[n][".cls"].read()) for n in range(len(shard))]
+
+
+@pytest.mark.parametrize("folder", ["f" * 120, f"{'f' * 80}/{'g' * 60}"])
+def test_wids_and_names_with_a_prefix(source, out, folder):
+    members = {f"{folder}/{name}": data for name, data in samples(range(3)).items()}
+    build(source, {"train.tar": tar_of(members, format=tarfile.USTAR_FORMAT)})
+    assert "warning" not in run_augment(source, out).stderr
+    assert in_wids(out / "train_pca1.tar") == in_wids(source / "train.tar") != []
+    with tarfile.open(out / "train_pca1.tar") as archive:
+        assert archive.getnames() == [name.replace(".", "_pca1.") for name in members]

@@ -434,7 +434,21 @@ def test_splits_in_the_names_of_keys(source, out):
 )
 def test_numbered_shards_whose_splits_are_on_record(source, out, record):
     go(build(source, {f"{n:02}.tar": WHOLE for n in range(3)}, record), out)
-    assert names(out) == {"00_pca1.tar", "01.tar", "02.tar"}
+    assert names(out) == {"00_pca1.tar", "01.tar", "02.tar", *record.keys() & {"_info.json"}}
+
+
+def test_a_carried_list_of_shards_still_gives_its_splits(source, out):
+    info = {"_info.json": {"splits": {"test": {"filenames": ["1.tar"]}}}}
+    go(build(source, {"0.tar": WHOLE, "1.tar": WHOLE}, info), out, carry="_info.json")
+    assert names(out) == {"0_pca1.tar", "1.tar", "_info.json"}
+
+
+@pytest.mark.parametrize(
+    "split", [["filenames"], {"filenames": [7]}, {"filenames": ["0.tar"], "shard_lengths": [1, 2]}]
+)
+def test_a_list_of_shards_that_cannot_be_followed(source, out, split):
+    build(source, {"0.tar": WHOLE, "_info.json": {"splits": {"test": split}}})
+    assert "_info.json: each of its" in run_augment(source, out, "--skip-bad", code=2).stderr
 
 
 def test_an_unrelated_option_settles_no_doubt(source, out):

@@ -16,16 +16,13 @@ from ...shards.base import Sample
 from ..doubts import Doubt
 from ..layout.edits import given_roles, overrules
 from ..layout.model import IndexRule, Layout
+from ..rewrite.base import Index
 from ..rewrite.readers import IndexReader, is_a_card
+from ..rewrite.timm import TIMM_FILES
 from ..rewrite.yaml_nodes import as_list, compose, text_of, value_of
 from ..selection import listed_files
 from ..tree.listing import Listing, listing_of
-from ..tree.paths import (
-    may_be_data,
-    name_of,
-    spread,
-    suffix_of,
-)
+from ..tree.paths import may_be_data, name_of, spread, suffix_of
 from ..tree.source import Source
 from ..tree.splits import TRAIN
 from .fields import first_samples, judge_fields
@@ -36,6 +33,7 @@ from .strays import CARRY, EXCLUDE, Facts, Stray
 from .twins import Pictures
 from .words import is_held_out, split_of
 
+_ENERGON = ".nv-meta/split.yaml"
 _FAR_HEAVIER = 10
 _TAR_OVERHEAD = 2000  # bytes for each photo, in a tar of just the loose ones
 
@@ -111,10 +109,7 @@ def draft_of_shards(reader: IndexReader, shards: list[str], options: Options) ->
     given = given_roles(replace(options, masks=(), photos=()), listing)
     shards = [path for path in shards if path not in given]
     others = sorted({*listing.others} - {*shards, *given})
-    guesser = IndexGuesser(reader, Pictures(listing_of([])), (), ())
-    paths = [p for p in others if is_a_card(p) and not (options.plain or overrules(options, p))]
-    cards = [card for path in paths if (card := guesser.index(path, "", False, False))]
-
+    cards = [] if options.plain else list(_cards(reader, options))
     held = {} if options.plain or source.only else _held_out(reader, shards)
     in_cards = {path: split for card in cards for path, split in card.splits.items()}
     held = {path: why for path, why in held.items() if in_cards.get(path) != TRAIN}
@@ -146,27 +141,35 @@ def _held_out(reader: IndexReader, shards: list[str]) -> dict[str, Held]:
     held = held_out_by_name(listing, listing_of(shards).groups, ())
     if not is_held_out(name_of(listing.root)):
         held |= held_out_shards(shards)
-    for file, split, names in _splits_on_record(reader.source):
+    for split, names in _splits_of_energon(reader.source):
         matches = re.compile("|".join(map(_with_ranges, names))).fullmatch
-        if is_held_out(split):
-            held |= dict.fromkeys(
-                filter(matches, shards), Held(split_of(split), f"named in {file}")
-            )
+        why = Held(split_of(split), f"named in {_ENERGON}")
+        held |= dict.fromkeys(filter(matches, shards) if is_held_out(split) else (), why)
     return {path: held[path] for path in shards if path in held and held[path].is_sure}
 
 
-def _splits_on_record(source: Source) -> Iterator[tuple[str, str, list[str]]]:
-    """timm and NVIDIA's Energon number their shards, and say elsewhere which split each is."""
-    for file, key in ("_info.json", "splits"), (".nv-meta/split.yaml", "split_parts"):
-        if not os.path.exists(f"{source.root}/{file}"):
-            continue
+def _cards(reader: IndexReader, options: Options) -> Iterator[Index]:
+    """The files in which Hugging Face and timm look up the shards of each split."""
+    guesser = IndexGuesser(reader, Pictures(listing_of([])), (), ())
+    for path in (path for path in reader.listing.others if not overrules(options, path)):
         try:
-            splits = value_of(compose(source.read_index(file).replace(b"\t", b" ")), key)
+            if is_a_card(path):
+                yield from filter(None, [guesser.index(path, "", False, False)])
+            elif name_of(path) in TIMM_FILES and b'"filenames"' in reader.source.read_index(path):
+                yield reader.read(path, IndexRule(()))
         except BadFile as error:
-            raise FancyPCAError(f"{file}: {error}") from error
-        for name, entry in splits.value if isinstance(splits, yaml.MappingNode) else ():
-            names = as_list(value_of(entry, "filenames") or entry)
-            yield file, text_of(name), list(map(text_of, names))
+            raise FancyPCAError(f"{path}: {error}") from error
+
+
+def _splits_of_energon(source: Source) -> Iterator[tuple[str, list[str]]]:
+    if not os.path.exists(f"{source.root}/{_ENERGON}"):
+        return
+    try:
+        splits = value_of(compose(source.read_index(_ENERGON)), "split_parts")
+    except BadFile as error:
+        raise FancyPCAError(f"{_ENERGON}: {error}") from error
+    for name, entry in splits.value if isinstance(splits, yaml.MappingNode) else ():
+        yield text_of(name), list(map(text_of, as_list(entry)))
 
 
 def _with_ranges(name: str) -> str:

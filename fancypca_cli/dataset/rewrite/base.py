@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from ...errors import BadFile
 from ..layout.model import IndexRule
 from ..tree.paths import join
-from ..tree.splits import stricter
+from ..tree.splits import SplitColumn, stricter
 from .finder import Finder, Reference
 from .finder import Outputs as Outputs
 
@@ -57,3 +57,7 @@ class Index(ABC):
     @abstractmethod
     def rewrite(self, data: bytes, outputs: Outputs) -> Iterable[bytes]:
         """Return the index for OUT. One in which no entry changes keeps its bytes."""
+
+
+def split_named(name: str) -> str:
+    return SplitColumn("", {}).split_of(name) or ""

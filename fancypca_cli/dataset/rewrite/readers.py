@@ -15,6 +15,7 @@ from . import coco
 from .base import Index
 from .finder import Finder, MisfitLine, candidates_in
 from .tables import Table, text_of
+from .timm import TIMM_FILES, TimmInfo
 
 
 class UnknownSplits(BadFile):
@@ -62,7 +63,8 @@ class IndexReader:
                 broken.append(Doubt([path], cause, bool(gives_splits), is_broken=True))
         coco.share_strides(indexes)
         self.outline.cache_clear()
-        return sorted(indexes, key=lambda index: index.path), broken
+        # A card is written last, since it lists the other indexes that OUT has.
+        return sorted(indexes, key=lambda index: (is_a_card(index.path), index.path)), broken
 
     def read(self, path: str, rule: IndexRule) -> Index:
         earlier = self._read.get(path)
@@ -106,6 +108,8 @@ class IndexReader:
             data = self.source.read_index(path)
             return DatasetYaml(path, rule, self.listing, data, self._makes_splits)
 
+        if not rule.columns and name_of(path) in TIMM_FILES:
+            return TimmInfo(path, rule, self.source.read_index(path))
         if not rule.columns:
             raise MisfitLine('it needs columns, such as {file_name: "images/{cell}"}')
         finders = {
