@@ -38,11 +38,13 @@ def best_style(
     """JSON, or else the delimiter whose first rows score the most. None for what is no table."""
     head = text[:_FIRST_CHARACTERS].removeprefix(BYTE_ORDER_MARK).lstrip()
     lines = [line.strip() for line in head.splitlines()[:_FIRST_ROWS] if line.strip()]
-    has_a_record_a_line = head[:1] == "{" and lines[1:] and lines[0][-1] == "}"
-    if has_a_record_a_line or path.lower().endswith((".jsonl", ".ndjson", ".parquet")):
-        return Json("", "", "")
-    if head[:1] == "[" and path.lower().endswith(".json"):
+    is_in_lines = path.lower().endswith((".jsonl", ".ndjson", ".parquet"))
+    has_a_record_a_line = lines[1:] and lines[0][0] + lines[0][-1] in ("{}", "[]")
+    is_misnamed = is_in_lines and re.match(r"\[\s*\{", head) and not has_a_record_a_line
+    if is_misnamed or (head[:1] == "[" and path.lower().endswith(".json")):
         return Json("[", ",", "]")
+    if is_in_lines or (has_a_record_a_line and head[0] == "{"):
+        return Json("", "", "")
     if head[:1] in ("<", "{"):
         return None
 

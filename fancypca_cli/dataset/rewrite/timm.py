@@ -21,7 +21,7 @@ class TimmInfo(Index):
         try:
             for name, split in parse_json(data)["splits"].items():
                 self.add_places([shard for shard, _ in self._shards(split)], split_named(name))
-        except KeyError, TypeError, ValueError, AttributeError:
+        except KeyError, TypeError, ValueError, AttributeError, OverflowError:
             raise BadFile('each of its "splits" needs "filenames", and a length for each') from None
 
     def _shards(self, split: dict[str, Any]) -> list[tuple[str, int]]:
