@@ -9,6 +9,7 @@ from ..errors import NoUsableImage
 from ..files import StrPath
 from ..shards import is_an_archive, shard_suffix
 from .dataset import Dataset
+from .tree.listing import Listing
 from .tree.paths import folder_of, join, suffix_of
 from .tree.splits import TRAIN, splits_in
 
@@ -131,11 +132,24 @@ def _why_no_photos(dataset: Dataset) -> str:
         return "--carry leaves none"
     if archives := list(filter(is_an_archive, dataset.others)):
         return f"unpack {archives[0]}, and give the folder as SOURCE"
+    if code := _to_parquet(dataset.listing):
+        return f"save_to_disk wrote it; give `parquet` as SOURCE, after this in Python: {code}"
     if tables := list(filter(shard_suffix, dataset.listing.others)):
         return f"{tables[0]} has no column of encoded images"
     if dataset.source.only:
         return f"it is no image; if it describes a dataset, give {dataset.source.root} as SOURCE"
     return "it has no file with an image suffix"
+
+
+def _to_parquet(listing: Listing) -> str:
+    """Hugging Face's own code that turns a saved dataset, or all its splits, into shards."""
+    marks = listing.matching("dataset_dict.json") or listing.matching("state.json")
+    if not (marks and listing.matching("*.arrow")):
+        return ""
+    saved = f"datasets.load_from_disk({join(listing.root, folder_of(marks[0]))!r})"
+    if marks[0].endswith("state.json"):
+        return f"{saved}.to_parquet('parquet/data.parquet')"
+    return f"for name, split in {saved}.items(): split.to_parquet(f'parquet/{{name}}.parquet')"
 
 
 def label_warnings(dataset: Dataset) -> list[str]:

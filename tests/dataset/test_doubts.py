@@ -10,6 +10,7 @@ from helpers import (
     COMMAND,
     augmenting,
     build,
+    encoded,
     go,
     names,
     needs_linux,
@@ -186,7 +187,7 @@ def test_a_split_that_is_keyed_by_the_rows_of_another_table_is_a_doubt(source, o
 
 
 def test_a_line_to_paste_is_given_where_it_is_safe(source, out):
-    build(source, *PHOTOS, {"images/shot0.txt": "0", "things.txt": "sky\nroad"})
+    build(source, *PHOTOS, {"images/shot0.txt": "0", "things.txt": "\n".join("abcdefg")})
     last = run_augment(source, out, code=2).stderr.splitlines()[-1]
     run_augment(source, out, *shlex.split(last.removeprefix("To go on, add:")))
     assert "things.txt" in names(out)
@@ -211,8 +212,69 @@ def test_a_sets_own_file_is_carried_or_stops_the_run(source, out, files):
 def test_a_table_of_patients_is_about_the_set(source, out):
     scans = [f"P_{n}_1996/a1.png" for n in (40, 41)]
     masks = {name.replace(".png", "_mask.png"): regions() for name in scans}
-    with pytest.raises(FancyPCAError, match=r"outcome\.csv"):
-        go(build(source, *scans, masks, {"outcome.csv": "patient,grade\nP_40,2\nP_41,3"}), out)
+    go(build(source, *scans, masks, {"outcome.csv": "patient,grade\nP_40,2\nP_41,3"}), out)
+    assert tree(out)["outcome.csv"] == tree(source)["outcome.csv"]
+
+
+@pytest.fixture
+def labelled(source):
+    return build(source, *(f"images/{n}.jpg" for n in range(20)), {"images/0.txt": "0"})
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"families.txt": "A300\nBoeing\nCessna\nDash\nEmbraer"},
+        {"ontology.json": {"1": "road", "2": "building"}},
+        {"obj.data": "classes = 1\nnames = data/obj.names"},
+        {"notes.json": {"categories": [{"id": 0, "name": "car"}]}},
+        {"K.txt": "585 0 320\n0 585 240\n0 0 1"},
+    ],
+    ids=min,
+)
+def test_a_file_too_short_to_be_about_each_photo_is_carried(labelled, out, files):
+    go(build(labelled, files), out)
+    assert tree(out)[min(files)] == tree(labelled)[min(files)]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"groups.txt": "anna train\nbert val"},
+        {"account.json": {"username": "anna", "key": "0123"}},
+        {"spots.txt": "".join(f"{n} 4.5 7.5\n" for n in range(6))},
+        {"grades.txt": "good\nbad\n" * 9},
+        {"poses/q7.txt": "0.5 0.5"},
+    ],
+    ids=["a split", "a secret", "short ids", "nearly a row each", "numbered"],
+)
+def test_unless_it_may_be_something_more(labelled, out, files):
+    with pytest.raises(FancyPCAError, match=f"{min(files)}: may be a part of the dataset"):
+        go(build(labelled, files), out)
+
+
+def test_the_numbers_of_a_training_table_never_name_test_photos(source, out):
+    files = {"train_masks.csv": "subject,img,pixels\n7,1,2 3\n7,2,4 5"}
+    with pytest.raises(FancyPCAError, match=r"train_masks\.csv"):
+        go(build(source, "train/7_1.png", "train/7_2.png", "test/1.png", "test/2.png", files), out)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("has_splits", [True, False])
+def test_a_folder_from_save_to_disk(source, out, tmp_path, monkeypatch, has_splits):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.chdir(tmp_path)
+    datasets = pytest.importorskip("datasets")
+    columns = {"image": [encoded(photo(n), "JPEG") for n in range(4)]}
+    saved = datasets.Dataset.from_dict(columns, datasets.Features({"image": datasets.Image()}))
+    (datasets.DatasetDict(train=saved, test=saved) if has_splits else saved).save_to_disk(source)
+
+    advice = run_augment(source, out, code=2).stderr
+    exec(advice.partition("in Python: ")[2], {"datasets": datasets})
+    go(tmp_path / "parquet", out, copies=2)
+    loaded = datasets.load_dataset(str(out), cache_dir=tmp_path / "cache")
+    assert loaded.num_rows == ({"train": 8, "test": 4} if has_splits else {"train": 8})
+    assert loaded["train"][0]["image"].size == saved[0]["image"].size
 
 
 def test_colour_maps_in_jpeg_are_never_shifted_in_silence(source, out):

@@ -210,6 +210,27 @@ def test_photos_share_a_mask_with_or_without_a_draw(source, tmp_path):
         assert (len(draws(out)), len(set(draws(out).values()))) == (2, count)
 
 
+def test_of_a_files_several_ids_the_shortest_counts(source, out):
+    text = """
+    samples:
+      - {photos: "{id}_eye.jpg", labels: "{id}.txt"}
+      - {photos: "{id}.jpg", masks: "{id}_rim.png"}
+    """
+    files = {"7.txt": "", "7_eye_rim.png": regions(), "fancypca.yaml": text}
+    go(build(source, "7_eye.jpg", files), out)
+    assert names(out) == {"7_pca1_eye.jpg", "7_pca1.txt", "7_pca1_eye_rim.png"}
+
+
+def test_ids_that_shorten_each_other_without_end_are_a_mistake(source, out):
+    text = """
+    samples:
+      - {photos: "{id}.jpg", labels: "{id}.txt"}
+      - {photos: "{id}a.jpg", labels: "a{id}.txt"}
+    """
+    with pytest.raises(FancyPCAError, match=r"leave aaa\.\w+ no \{id\}"):
+        go(build(source, "aaa.jpg", {"aaa.txt": "", "fancypca.yaml": text}), out)
+
+
 def test_options_are_edits_on_top(dataset, tmp_path):
     def shifted(name, **options):
         return shifted_sources(dataset, tmp_path / name, **options)

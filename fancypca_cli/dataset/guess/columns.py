@@ -4,25 +4,25 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 
+from ...errors import BadFile
 from ..rewrite.finder import is_a_number, name_in
 from ..rewrite.rows import Column, Rows
 from ..tree.paths import is_a_picture
 from ..tree.splits import TEST, TRAIN, SplitColumn
+from . import words
 from .words import (
-    NAMES,
-    PHOTOS,
-    SPLITTING,
     has_digit,
     has_word,
     is_generic,
     is_most,
+    is_telling,
     split_of,
     splits_named,
     words_of,
 )
 
 _LIKE_DATA = re.compile(r"^-?\d|\d\D*\d\D*\d")
-_SPLIT_HEADERS = SPLITTING | {"set", "subset", "usage", "phase", "stage", "fold"}
+_SPLIT_HEADERS = words.SPLITTING | {"set", "subset", "usage", "phase", "stage", "fold"}
 _TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 _COLUMNS_OF_NUMBERS = 50  # further out, numbers are features or pixels
 
@@ -30,33 +30,20 @@ Cells = dict[str, list[str]]  # by the name that a layout would give the column
 Knows = Callable[[str], bool]
 
 
-def named_rows(rows: Rows, knows: Knows) -> list[dict[str, str]]:
-    """The rows below the header, by title; or by number, where a column has none of its own."""
+def columns_of(rows: Rows, knows: Knows) -> Cells:
+    """The cells below the header, by title; or by number, where a column has none of its own."""
     heading_rows, header = _header(rows, knows)
     body = [row for row in rows[heading_rows:] if not next(iter(row.values()), "").startswith("#")]
     titles = list(header.values())
-    if not any(map(heads_names, titles)) and body and len(body[0]) != len(titles):
-        header = {}  # as in CelebA, whose header leaves the names out
-
-    def name(column: Column) -> str:
-        title = header.get(column, "")
-        if isinstance(column, str):
-            return column
-        return (
-            title if title and titles.count(title) == 1 and not title.isdigit() else f"{column + 1}"
-        )
-
-    def may_matter(column: Column, cell: str) -> bool:
-        return isinstance(column, str) or column < _COLUMNS_OF_NUMBERS or not cell[-1].isdigit()
-
-    return [{name(c): name_in(v) for c, v in row.items() if v and may_matter(c, v)} for row in body]
-
-
-def by_column(rows: list[dict[str, str]]) -> Cells:
+    if not any(map(_heads_names, titles)) and body and len(body[0]) != len(titles):
+        titles = []  # as in CelebA, whose header leaves the names out
+    own_titles = {c: t for c, t in header.items() if t and titles.count(t) == 1 and not t.isdigit()}
     cells = defaultdict(list)
-    for row in rows:
-        for title, cell in row.items():
-            cells[title].append(cell)
+    for column, cell in (each for row in body for each in row.items() if each[1]):
+        if isinstance(column, str):
+            cells[column].append(name_in(cell))
+        elif column < _COLUMNS_OF_NUMBERS or not cell[-1].isdigit():
+            cells[own_titles.get(column, f"{column + 1}")].append(name_in(cell))
     return dict(cells)
 
 
@@ -68,7 +55,7 @@ def _header(rows: Rows, knows: Knows) -> tuple[int, dict[Column, str]]:
         filled = list(filter(None, row.values()))
         if any(isinstance(c, str) for c in row) or any(is_a_picture(name_in(c)) for c in filled):
             break
-        if any(heads_names(cell) or ends_in_id(cell) for cell in filled):
+        if any(_heads_names(cell) or _ends_in_id(cell) for cell in filled):
             best, header = (True, 0), (number, row)
         elif any(knows(cell) for cell in filled if len(filled) > 1 or not cell.isdigit()):
             break
@@ -77,18 +64,20 @@ def _header(rows: Rows, knows: Knows) -> tuple[int, dict[Column, str]]:
     return header
 
 
-def heads_names(title: str) -> bool:
+def _heads_names(title: str) -> bool:
     """`id`, `File_Name`, `Image No` or `image_id_2`; but `img_2` may be a name itself."""
     own = re.sub(r"(?i)(?<=id|me|th)_?\d$", "", title)
-    words = set(words_of(own)) - {"no", "number"}
-    return bool(words) and words <= NAMES | PHOTOS
+    said = set(words_of(own)) - {"no", "number"}
+    return bool(said) and said <= words.NAMES | words.PHOTOS
 
 
-def ends_in_id(title: str) -> bool:
+def _ends_in_id(title: str) -> bool:
     return words_of(title)[-1:] == ("id",) and not has_digit(title)
 
 
-def picture_columns(cells: Cells, knows: Knows, is_a_list: bool) -> list[str]:
+def picture_columns(
+    cells: Cells, knows: Knows, is_a_list: bool, is_a_by_product: bool
+) -> list[str]:
     """Names without a suffix need more evidence, since a class or a count may look the same."""
     of_words = [
         title
@@ -99,17 +88,21 @@ def picture_columns(cells: Cells, knows: Knows, is_a_list: bool) -> list[str]:
     for title, own in cells.items():
         known = list(filter(knows, own)) if title not in of_words else []
         if names := [cell for cell in known if not is_a_number(cell)]:
-            is_likely = is_a_list or has_word(title, NAMES) or is_most(len(names), len(own))
+            is_likely = is_a_list or has_word(title, words.NAMES) or is_most(len(names), len(own))
             are_ids = is_most(sum(map(has_digit, names)), len(own))
-            if (is_likely and not of_words) or heads_names(title) or are_ids:
+            if (is_likely and not of_words) or _heads_names(title) or are_ids:
                 of_words.append(title)
-        elif known and heads_names(title):
-            of_numbers[title] = 2 + has_word(title, PHOTOS | {"file", "filename"})
+        elif known and _heads_names(title):
+            of_numbers[title] = 2 + has_word(title, words.PHOTOS | {"file", "filename"})
         elif any(map(is_padded, known)) or (known and is_a_list and title == "1"):
             of_numbers[title] = 1
+        elif _ends_in_id(title) and is_most(len(known), len(own)) and not is_a_by_product:
+            of_numbers[title] = 1 if all(map(is_telling, known)) else 0
     if of_words or not of_numbers:
         return of_words
     tied = [title for title, sign in of_numbers.items() if sign == max(of_numbers.values())]
+    if not of_numbers[tied[0]]:
+        raise BadFile(f"its column {tied[0]} may name photos; a layout can say so")
     return tied if of_numbers[tied[0]] == 3 else tied[:1]  # as in a table of pairs
 
 
@@ -125,23 +118,19 @@ def split_column(cells: Cells) -> SplitColumn | None:
     flags = [title for title in cells if None not in truths[title]]
     are_classes = any(not splits_named(title) for title in flags[1:])
     for title, own in cells.items():
-        words = set(words_of(title))
-        if words & SPLITTING and words <= SPLITTING | {"data", "dataset", "name", "type"}:
+        said = set(words_of(title))
+        if said & words.SPLITTING and said <= words.SPLITTING | {"data", "dataset", "name", "type"}:
             return SplitColumn(title, {})
         # Under another header, `valid` may be a status, but then no cell would say `train`.
         says_train = any(cell.lower() in ("train", "training") for cell in own)
         are_splits = is_most(sum(bool(splits_named(cell)) for cell in own), len(own))
-        if (
-            are_splits
-            and (words & _SPLIT_HEADERS or says_train)
-            and not any(map(is_a_picture, own))
-        ):
+        if are_splits and (said & _SPLIT_HEADERS or says_train) and not any(map(is_a_picture, own)):
             return SplitColumn(title, {})
         if split := split_of(title):
             # A column called `train` may say which photos show one.
             is_plausible = is_most(truths[title].count(True), len(own)) == (split == TRAIN)
             is_a_flag = title in flags and is_generic(title) and is_plausible and not are_classes
-            if "is" in words or is_a_flag:
+            if "is" in said or is_a_flag:
                 other = TEST if split == TRAIN else TRAIN
                 meanings = {cell: split if true else other for cell, true in _TRUTHS.items()}
                 return SplitColumn(title, meanings)

@@ -2,8 +2,9 @@
 
 import glob
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterator
+from itertools import chain
 
 from ..doubts import Doubt
 from ..layout.model import Line
@@ -13,18 +14,14 @@ from ..tree.paths import folder_of, join, matching, name_of, scattered, suffix_o
 _WORTH_A_WILDCARD = 4  # fewer files go by their names, so that a new one is not taken for them
 
 
-def globs_for(
-    paths: Iterable[str], listing: Listing, may_match: Callable[[str], bool] = lambda path: False
-) -> list[str]:
+def _globs_for(paths: list[str], listing: Listing, avoid: Container[str] | None) -> list[str]:
     """The files vote, and the glob with the most votes that takes no other file wins."""
     pending = sorted(paths)
     wanted, globs, refused = set(pending), [], set()
 
     def is_safe(text: str) -> bool:
-        for files in listing.pictures, listing.others:
-            if not all(path in wanted or may_match(path) for path in matching(text, files)):
-                return False
-        return True
+        found = chain(matching(text, listing.pictures), matching(text, listing.others))
+        return all(path in wanted or (avoid is not None and path not in avoid) for path in found)
 
     while pending:
         votes = Counter(text for path in scattered(pending, 200) for text in _candidates(path))
@@ -46,27 +43,22 @@ def globs_for(
 
 
 def lines_for(
-    reasons: dict[str, str], listing: Listing, may_match: Callable[[str], bool] = lambda path: False
+    reasons: dict[str, str], listing: Listing, avoid: Container[str] | None = None
 ) -> list[Line]:
-    by_reason: dict[str, list[str]] = {}
+    """They match no other file; or if there are files to `avoid`, no other of those."""
+    by_reason = defaultdict(list)
     for path, reason in reasons.items():
-        by_reason.setdefault(reason, []).append(path)
-    return [
-        Line(text, reason)
-        for reason, paths in by_reason.items()
-        for text in globs_for(paths, listing, may_match)
-    ]
+        by_reason[reason].append(path)
+    return [Line(g, why) for why, own in by_reason.items() for g in _globs_for(own, listing, avoid)]
 
 
 def with_globs(doubts: list[Doubt], listing: Listing) -> list[Doubt]:
     """The same doubt about many files becomes one."""
-    alike: dict[Doubt, list[str]] = {}
+    alike: dict[Doubt, list[str]] = defaultdict(list)
     for doubt in doubts:
-        alike.setdefault(doubt._replace(paths=(), choices=tuple(doubt.choices)), []).extend(
-            doubt.paths
-        )
+        alike[doubt._replace(paths=(), choices=tuple(doubt.choices))] += doubt.paths
     return [
-        doubt._replace(paths=sorted(paths), globs=globs_for(paths, listing))
+        doubt._replace(paths=sorted(paths), globs=_globs_for(paths, listing, None))
         for doubt, paths in alike.items()
     ]
 

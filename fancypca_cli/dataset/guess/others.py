@@ -1,92 +1,58 @@
-"""The files that are no pictures: which may be labels, and what becomes of the rest."""
+"""The files that are no pictures: which may be labels or tables, and what becomes of the rest."""
 
 import io
-import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
 from ...errors import BadFile
+from ...images.looks import Look
 from ...options import Options
-from ...own_files import LAYOUT_FILE, is_stats_file
+from ...own_files import is_stats_file
 from ..doubts import Choice, Doubt
-from ..layout.edits import overrules
-from ..rewrite.readers import IndexReader
-from ..tree.listing import Listing, listing_of
-from ..tree.paths import (
-    folder_of,
-    may_be_data,
-    name_of,
-    spread,
-    stem_of,
-    suffix_of,
-)
+from ..tree.listing import listing_of
+from ..tree.paths import folder_of, may_be_data, name_of, spread, stem_of
 from ..tree.source import Source
-from .indexes import IndexGuesser
-from .listed import LONG_SERIES, Listed
+from . import words
+from .listed import Listed
 from .looks import Looks
 from .pairing import Pairing
-from .splits import Held
-from .strays import EXCLUDE, HOLD_OUT, Facts, Stray, is_a_by_product
-from .twins import Pictures
-from .words import CACHES, has_digit, is_generic, is_held_out, is_named_as_labels, split_of
+from .strays import EXCLUDE, HOLD_OUT, Facts, Stray
+from .twins import HANDFUL, Pictures
+from .words import (
+    has_digit,
+    is_a_by_product,
+    is_generic,
+    is_held_out,
+    is_named_as_labels,
+    splits_named,
+)
 
-_PAIR_THEM = Choice("", "give them a pattern under labels, beside that of their photos")
-
-
-class Labels(NamedTuple):
-    files: list[str]
-    may_vote: Callable[[str], bool]
-    left: set[str]
-    doubts: list[Doubt]
-
-
-class Others(NamedTuple):
-    carried: dict[str, str]
-    doubts: list[Doubt]
+_LONG_RUN = 100
+_PAIR_OR_EXCLUDE = (
+    Choice("", "give them a pattern under labels, beside that of their photos"),
+    EXCLUDE,
+)
 
 
-def may_be_labels(
-    files: list[str], reader: IndexReader, pictures: Pictures, looks: Looks
-) -> Labels:
-    facts = Facts(reader.source, IndexGuesser(reader, pictures, (), ()).mentioned)
-    labels, left, doubts = [], set[str](), []
-    for _, _, group in listing_of(files).groups:
-        if not may_be_data(group[0]):
-            continue
-        if group[0].endswith(".json") and any(
-            Stray(p, facts).is_a_companion() for p in spread(group, 3)
-        ):
-            left.update(path for path in group if pictures.twins(path))
-        elif suffix_of(group[0]) in CACHES:
-            arrays = [path for path in group if not is_named_as_labels(path)]
-            beside = [(p, photo) for p in spread(arrays) if (photo := _photo_beside(p, pictures))]
-            left.update(arrays if beside else ())
-            if not all(_holds_pixels(reader.source, *pair, looks) for pair in beside):
-                cause = (
-                    "may be a label, or a cache that a trainer reads in place of the shifted copy"
-                )
-                doubts.append(Doubt(arrays, cause, False, [_PAIR_THEM, EXCLUDE]))
-        labels += [path for path in group if path not in left]
-
-    def may_vote(path: str) -> bool:
-        """`labels.csv` is a table before it is the label of a chart called `labels.png`."""
-        if has_digit(stem_of(path)):
-            return True
-        is_a_table = is_generic(stem_of(path)) and len(Stray(path, facts).photos_named) > 1
-        return not (is_a_table or is_a_by_product(path))
-
-    return Labels(labels, may_vote, left, doubts)
+def never_labels(pictures: Pictures, facts: Facts, looks: Looks) -> tuple[set[str], list[Doubt]]:
+    """The files that are named after photos, and must not follow their copies."""
+    left, doubts = set[str](), []
+    for folder, suffix, paths in pictures.listing.groups:
+        if suffix == ".json" and any(Stray(p, facts).is_a_companion() for p in spread(paths, 3)):
+            left.update(paths)
+        arrays = [path for path in paths if suffix in words.CACHES and not is_named_as_labels(path)]
+        twins = ((path, twin) for path in spread(arrays) for twin in pictures.twins(path))
+        beside = {p: t.path for p, t in twins if folder_of(t.path) == folder and not t.by_folder}
+        left.update(arrays if beside else ())
+        if not all(_holds_pixels(facts.source, path, looks(beside[path])) for path in beside):
+            cause = "may be a label, or a cache that a trainer reads in place of the shifted copy"
+            doubts.append(Doubt(arrays, cause, False, _PAIR_OR_EXCLUDE))
+    return left, doubts
 
 
-def _photo_beside(path: str, pictures: Pictures) -> str | None:
-    beside = (t for t in pictures.twins(path) or () if folder_of(t.path) == folder_of(path))
-    return next((twin.path for twin in beside if not twin.by_folder), None)
-
-
-def _holds_pixels(source: Source, path: str, photo: str, looks: Looks) -> bool:
+def _holds_pixels(source: Source, path: str, photo: Look | None) -> bool:
     """Ultralytics reads such an `a.npy` in place of `a.jpg`, so a copy would undo the shift."""
     try:
         start = io.BytesIO(source.read_start(path, 4096))
@@ -94,100 +60,79 @@ def _holds_pixels(source: Source, path: str, photo: str, looks: Looks) -> bool:
         (height, width, channels), _, _ = np.lib.format.read_array_header_1_0(start)
     except BadFile, ValueError:
         return False
-    look, aspect = looks(photo), max(height, width) / max(min(height, width), 1)
-    return channels <= 4 and (look is None or abs(aspect / look.aspect - 1) < 0.02)
+    aspect = max(height, width) / max(min(height, width), 1)
+    return channels <= 4 and (photo is None or abs(aspect / photo.aspect - 1) < 0.02)
+
+
+def may_be_a_label(path: str, facts: Facts) -> bool:
+    """`labels.csv` is a table before it is the label of a chart called `labels.png`."""
+    is_a_table = is_generic(stem_of(path)) and len(Stray(path, facts).photos_named) > 1
+    return has_digit(stem_of(path)) or not (is_a_table or is_a_by_product(path))
+
+
+def representatives(files: Iterable[str], facts: Facts) -> dict[str, list[str]]:
+    """Each file for itself. But in a long run of numbered ones that name no photos, one for all."""
+    alike = {}
+    for _, _, paths in listing_of(files).groups:
+        run = [p for p in paths if has_digit(stem_of(p)) and not splits_named(stem_of(p))]
+        if len(run) >= _LONG_RUN and not any(Stray(p, facts).photos_named for p in spread(run)):
+            alike[run[0]], paths = run, sorted(set(paths).difference(run))
+        alike |= {path: [path] for path in paths}
+    return alike
 
 
 def sort_others(
     files: list[str],
-    labels: Labels,
-    listed: Listed,
+    facts: Facts,
     pairing: Pairing,
+    listed: Listed,
     photos: list[str],
-    held: dict[str, Held],
-    reader: IndexReader,
+    held: Collection[str],
     options: Options,
-) -> Others:
-    if not files:
-        return Others({}, [])
+) -> tuple[dict[str, str], list[Doubt]]:
+    """The files to carry, with the reason, and those in doubt. The rest are left behind."""
     folders = Counter(map(folder_of, photos))
-    is_labelled = bool(pairing.series or any(index.splits for index in listed.indexes))
-    facts = Facts(
-        reader.source,
-        listed.mentioned,
+    facts = facts._replace(
         counts={len(photos), *folders.values()},
         folders=set(map(name_of, folders)),
         paths=" ".join(spread(photos, 1000)),
         held_out=held,
-        is_labelled=is_labelled,
-        has_accents=not all(map(str.isascii, photos)),
+        is_labelled=bool(pairing.series or any(index.splits for index in listed.indexes)),
     )
-    training = {p for index in listed.indexes for p, own in index.splits.items() if own}
-    are_all_placed = all(path in training or path in held for path in photos)
-    taken = {*listed.paired, *listed.paths, *labels.left}
-    taken.update(path for doubt in listed.doubts for path in doubt.paths)
-    taken.update(path for index in listed.indexes for path in index.other_files)
-    taken.update(path for text in options.carry for path in reader.listing.matching(text))
-
+    placed = {path for index in listed.indexes for path, split in index.splits.items() if split}
+    are_all_placed = all(path in placed or path in held for path in photos)
     have_words = not all(has_digit(stem_of(photo)) for photo in spread(photos, 100))
-    carried, doubts = dict[str, str](), list(labels.doubts)
-    rest = (p for p in files if not (p in pairing.paired or p in taken or overrules(options, p)))
-    for path, alike in _representatives(rest):
+
+    carried, doubts = dict[str, str](), []
+    for path, paths in representatives(files, facts).items():
         stem = stem_of(path)
-        is_an_orphan = path in pairing.series and (has_digit(stem) or have_words)
-        stray = Stray(path, facts._replace(is_labelled=is_labelled and not is_an_orphan))
-        is_held = is_held_out(stem)
-        is_idle = path in listed.idle and (bool(held) if is_held else is_labelled)
-        if reason := stray.why_carried():
-            carried |= dict.fromkeys(alike, reason)
-        elif is_stats_file(f"{reader.source.root}/{path}") or (is_an_orphan and has_digit(stem)):
+        has_lost_its_photo = path in pairing.series and (has_digit(stem) or have_words)
+        stray = Stray(path, facts._replace(is_labelled=False) if has_lost_its_photo else facts)
+        is_idle = path in listed.idle and (bool(held) if is_held_out(stem) else facts.is_labelled)
+        is_idle |= is_held_out(stem) and are_all_placed and not stray.photos_named
+        if is_stats_file(f"{facts.source.root}/{path}"):
             continue
-        elif is_idle or (
-            is_held and are_all_placed and not stray.photos_named and may_be_data(path)
-        ):
+        if reason := stray.why_carried():
+            carried |= dict.fromkeys(paths, reason)
+        elif not may_be_data(path) or (has_lost_its_photo and has_digit(stem)):
+            continue
+        elif is_idle:
             carried[path] = "about photos that are not in SOURCE"
         elif path in listed.idle:
             doubts.append(stray.in_doubt("names no photo in SOURCE"))
-        elif not is_an_orphan and (cause := _why_unpaired(path, pairing)):
-            doubts.append(Doubt(alike, cause, False, [_PAIR_THEM, EXCLUDE]))
-        elif doubt := stray.doubt():
-            if options.hold_out and doubt.choices[0] is HOLD_OUT:
-                carried[path] = "a split, whose photos --hold-out names"
-            else:
-                doubts.append(doubt._replace(paths=alike))
-    return Others(carried, doubts)
+        elif cause := _why_unpaired(path, pairing.pictures):
+            doubts.append(Doubt(paths, cause, False, _PAIR_OR_EXCLUDE))
+        elif (doubt := stray.doubt()) and options.hold_out and doubt.choices[0] is HOLD_OUT:
+            carried[path] = "a split, whose photos --hold-out names"
+        elif doubt:
+            doubts.append(doubt._replace(paths=paths))
+    return carried, doubts
 
 
-def _representatives(files: Iterable[str]) -> Iterator[tuple[str, list[str]]]:
-    """Each file for itself; but of a long run of numbered ones, the first for all."""
-    for _, _, group in listing_of(files).groups:
-        numbered = [path for path in group if has_digit(stem_of(path))]
-        if len(numbered) >= LONG_SERIES:
-            yield numbered[0], numbered
-            group = sorted(set(group).difference(numbered))
-        yield from ((path, [path]) for path in group)
-
-
-def _why_unpaired(path: str, pairing: Pairing) -> str:
-    if len(pairing._pictures.with_id(stem_of(path))) > 8:
-        return "named after photos, but after those of many folders alike"
+def _why_unpaired(path: str, pictures: Pictures) -> str:
     stem = stem_of(path)
-    is_among_labels = is_named_as_labels(folder_of(path)) and has_digit(stem) and not split_of(stem)
-    if is_among_labels and may_be_data(path) and not is_a_by_product(path):
-        return "named like labels, but no photo has the same name"
-    return ""
-
-
-def doubts_about_source(source: Source, listing: Listing, photos: list[str]) -> Iterator[Doubt]:
-    """SOURCE may be a part of a dataset, or hold one."""
-    for path in listing.matching(LAYOUT_FILE):
-        advice = Choice("", f"give {folder_of(path)} as SOURCE")
-        yield Doubt([path], "a layout for its own folder", True, [advice, EXCLUDE])
-    top, images, below = f"{source.root}/".rpartition("/images/")
-    for photo in spread(photos) if images and not source.only else ():
-        label = f"{top}/labels/{below}{photo.rpartition('.')[0]}.txt"
-        if os.path.isfile(label):
-            whole = os.path.dirname(top) if split_of(name_of(top)) else top
-            advice = Choice("", f"give {whole} as SOURCE; or pass --plain to go without labels")
-            yield Doubt([photo], f"its label {label} lies outside SOURCE", False, [advice])
-            return
+    if not has_digit(stem) or splits_named(stem) or is_a_by_product(path):
+        return ""
+    if len(pictures.with_id(stem)) > HANDFUL:
+        return "named after photos, but after those of many folders alike"
+    return "named like labels, but no photo has the same name" * is_named_as_labels(folder_of(path))

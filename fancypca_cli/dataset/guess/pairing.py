@@ -20,7 +20,7 @@ from .words import are_in_other_splits, has_digit, is_most, own_words, splits_of
 
 class Pairing:
     def __init__(self, pictures: Pictures, no_photos: set[str]) -> None:
-        self._pictures, self._listing, self._no_photos = pictures, pictures.listing, no_photos
+        self.pictures, self._listing, self._no_photos = pictures, pictures.listing, no_photos
         self._samples: dict[str, dict[Line, str]] = defaultdict(dict)  # by the photos' pattern
         self.paired: set[str] = set()
         self.series: dict[str, Affixes] = {}  # the masks and labels that a rule matches
@@ -62,7 +62,7 @@ class Pairing:
     def _has_a_namesake(self, path: str) -> bool:
         start, ending = self.series.get(path, Affixes())
         id = stem_of(path).removeprefix(start).removesuffix(ending).partition(".")[0]
-        return not self._no_photos.issuperset(self._pictures.with_id(id)[:100])
+        return not self._no_photos.issuperset(self.pictures.with_id(id)[:100])
 
     def _try(self, role: str, files: Mapping[str, str], path: str, twin: Twin, ties: int) -> None:
         """One rule for photos in any folder, if it takes many, and gives no file more photos."""
@@ -79,11 +79,15 @@ class Pairing:
         if path in applied.paired and (role == MASKS or _are_labels(rule, applied, twin)):
             self._samples[rule.theirs][Line(rule.own, files[path])] = role
             self.paired.update(applied.paired.keys() & files.keys(), *applied.paired.values())
-            self.series |= dict.fromkeys(applied.own, twin.own)
+            own = applied.own
+            if rule.own.startswith("{**}"):  # which says nothing of folders without pictures
+                folders = {group.folder for group in self._listing.groups_of_pictures}
+                own = tuple(p for p in own if p in applied.paired or folder_of(p) in folders)
+            self.series |= dict.fromkeys(own, twin.own)
 
     def _nearest(self, path: str) -> list[Twin]:
         """The photos with the longest id and the most alike path. Those that tie all count."""
-        twins = (twin for twin in self._pictures.twins(path) if self._is_possible(path, twin))
+        twins = (twin for twin in self.pictures.twins(path) if self._is_possible(path, twin))
         likeness = {twin: _likeness(path, twin) for twin in twins}
         nearest = [twin for twin in likeness if likeness[twin] == max(likeness.values())]
         return nearest if len(nearest) <= HANDFUL else []
@@ -138,7 +142,7 @@ class Pairing:
             wrong.update(path for path in paths if path not in own)
         covered |= right - wrong
         reasons = dict.fromkeys(wrong, "with other roles")
-        return [rule._replace(excepted=lines_for(reasons, self._listing, lambda p: p not in right))]
+        return [rule._replace(excepted=lines_for(reasons, self._listing, right))]
 
 
 def _likeness(path: str, twin: Twin) -> tuple[int, ...]:

@@ -25,9 +25,10 @@ from ..tree.listing import Listing, listing_of
 from ..tree.paths import may_be_data, name_of, spread, suffix_of
 from ..tree.source import Source
 from ..tree.splits import TRAIN
+from .cells import Names
 from .fields import first_samples, judge_fields
 from .globs import lines_for, with_globs
-from .indexes import IndexGuesser
+from .indexes import card_or_yaml
 from .splits import Held, held_out_by_name, held_out_lines, held_out_shards
 from .strays import CARRY, EXCLUDE, Facts, Stray
 from .twins import Pictures
@@ -150,11 +151,10 @@ def _held_out(reader: IndexReader, shards: list[str]) -> dict[str, Held]:
 
 def _cards(reader: IndexReader, options: Options) -> Iterator[Index]:
     """The files in which Hugging Face and timm look up the shards of each split."""
-    guesser = IndexGuesser(reader, Pictures(listing_of([])), (), ())
     for path in (path for path in reader.listing.others if not overrules(options, path)):
         try:
             if is_a_card(path):
-                yield from filter(None, [guesser.index(path, "", False, False)])
+                yield from filter(None, [card_or_yaml(path, reader)])
             elif name_of(path) in TIMM_FILES and b'"filenames"' in reader.source.read_index(path):
                 yield reader.read(path, IndexRule(()))
         except BadFile as error:
@@ -187,7 +187,7 @@ def _sort_others(
 ) -> tuple[dict[str, str], list[Doubt]]:
     """Lists of shards, offsets and URLs would not fit the copies, so they are left behind."""
     members = listing_of(f"{name_of(each.key)}.jpg" for each in heads if len(each.key) > 3)
-    facts = Facts(reader.source, IndexGuesser(reader, Pictures(members), (), ()).mentioned)
+    facts = Facts(reader.source, Names(Pictures(members)))
     have_labels = any(len(each.pictures) + each.has_labels > 1 for each in heads)
     stems, carried, doubts = set(map(_stem, shards)), {}, []
     for path in others:

@@ -6,14 +6,11 @@ from typing import NamedTuple
 
 from ..layout.model import Line
 from ..tree.listing import Group, Listing
-from ..tree.paths import by_folder, is_in, join, name_of, stem_of, with_parents
+from ..tree.paths import by_folder, join, name_of, stem_of, with_parents
 from ..tree.splits import NO_SPLIT, TEST, TRAIN, VAL
+from . import words
 from .globs import lines_for
 from .words import (
-    BY_PRODUCTS,
-    LABELS,
-    PHOTOS,
-    PLAIN_SPLITS,
     has_word,
     is_generic,
     is_held_out,
@@ -26,6 +23,7 @@ from .words import (
 
 _MAY_NAME_A_SPLIT = re.compile(r"val|test|dev|hold|held|query|gallery|t[es](?![a-z])")
 _ONLY_SPLITS = {"val", "validation", "eval", "evaluation", "holdout", "heldout"}  # and no things
+_ENOUGH_ALONE = words.PLAIN_SPLITS | _ONLY_SPLITS
 _NUMBER = re.compile(r"\d+")
 
 
@@ -67,13 +65,10 @@ def held_out_lines(
 ) -> tuple[list[Line], list[Line]]:
     """The globs of what is held out, and of its validation part."""
     held = {path: held[path] for path in photos if path in held and held[path].is_sure}
-
-    def lines(splits: Collection[str]) -> list[Line]:
-        reasons = {p: why.reason for p, why in held.items() if why.split in splits}
-        return lines_for(reasons, listing, lambda path: not is_in(path, photos))
-
-    validation = lines([VAL])
-    return [*validation, *lines([TEST])], validation
+    val, test = ({p: h.reason for p, h in held.items() if h.split == s} for s in (VAL, TEST))
+    others = set(photos) if held else set()
+    validation = lines_for(val, listing, others)
+    return [*validation, *lines_for(test, listing, others)], validation
 
 
 def _among_folders(below: dict[str, frozenset[str]], is_asked_for: bool) -> dict[str, Held]:
@@ -82,7 +77,7 @@ def _among_folders(below: dict[str, frozenset[str]], is_asked_for: bool) -> dict
     # `train` may be a class if another folder is built like it, and is named like a thing.
     in_things = {below[name] for name in below if _may_be_a_thing(name)}
     may_be_classes = all(
-        below[n] in in_things and not has_word(n, PHOTOS | LABELS) for n in training
+        below[n] in in_things and not has_word(n, words.PHOTOS | words.LABELS) for n in training
     )
     found = _beside_training(below, may_be_classes)
     for name in below.keys() - found.keys() if not is_asked_for else ():
@@ -91,8 +86,8 @@ def _among_folders(below: dict[str, frozenset[str]], is_asked_for: bool) -> dict
             continue
         if training and not in_things and below[name] & below[training[0]]:
             found[name] = Held(split, f"{name} has the classes of {training[0]}")
-        elif has_word(name, PLAIN_SPLITS | _ONLY_SPLITS) and "invalid" not in map(str.lower, below):
-            is_like_a_class = below[name] in in_things and not has_word(name, PHOTOS)
+        elif has_word(name, _ENOUGH_ALONE) and "invalid" not in map(str.lower, below):
+            is_like_a_class = below[name] in in_things and not has_word(name, words.PHOTOS)
             has_a_namesake = own_words(name) in {own_words(n) for n in below if not split_of(n)}
             if _says_val(name) or (is_generic(name) and not is_like_a_class):
                 found[name] = Held(split, f"{name} is named as held out")
@@ -146,13 +141,13 @@ def splits_of_files(paths: Iterable[str]) -> dict[str, str]:
         beside = _beside_training({stem_of(path) for path in family})
         for path in family:
             stem = stem_of(path)
-            if has_word(stem, BY_PRODUCTS | {"partition"}):
+            if has_word(stem, words.BY_PRODUCTS | {"partition"}):
                 continue
             if has_word(stem, {"submission"}):  # a competition's form, for its test photos
                 splits[path] = TEST
             elif stem in beside:
                 splits[path] = beside[stem].split
-            elif has_word(stem, PLAIN_SPLITS):
+            elif has_word(stem, words.PLAIN_SPLITS):
                 splits[path] = split_of(stem)
     return splits
 
@@ -168,7 +163,7 @@ def held_out_shards(shards: list[str]) -> dict[str, Held]:
     held = {}
     for shard, stem in stems.items():
         name = name_of(shard)
-        says_enough = has_training or has_word(name, PLAIN_SPLITS)
+        says_enough = has_training or has_word(name, words.PLAIN_SPLITS)
         if is_held_out(name) and stem not in classes and says_enough:
             held[shard] = Held(split_of(name), f"named like a {split_of(name)} shard")
     return held

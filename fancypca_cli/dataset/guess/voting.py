@@ -13,17 +13,10 @@ from ..tree.listing import Group, Listing
 from ..tree.paths import folded, folder_of, name_of, scattered, spread, stem_of, suffix_of
 from ..tree.patterns import literal
 from ..tree.splits import SPLITS, TEST
+from . import words
 from .looks import Difference, Pair
 from .twins import CROWD, Affixes, Pictures, Twin, cuts_of, parts_of
-from .words import (
-    LABELS,
-    PHOTOS,
-    are_in_other_splits,
-    has_word,
-    is_most,
-    label_words_in,
-    splits_of_path,
-)
+from .words import are_in_other_splits, has_word, is_most, label_words_in, splits_of_path
 
 _MOST_KINDS, _FOLDERS_OF_A_KIND = 64, 9
 
@@ -76,7 +69,7 @@ def rule_of(path: str, twin: Twin, *, is_broad: bool = False) -> Rule:
     if twin.by_folder:
         own, theirs = (f"{{**}}/{{id}}/{literal(name_of(each))}" for each in (path, twin.path))
         return Rule(own, theirs)
-    is_weak = twin.own.start != twin.theirs.start and not has_word(twin.own.start, LABELS)
+    is_weak = twin.own.start != twin.theirs.start and not has_word(twin.own.start, words.LABELS)
     own, theirs = _name(twin.own) + literal(suffix_of(path)), _name(twin.theirs) + ".{ext}"
     if folder_of(path) == folder_of(twin.path):
         if twin.own == twin.theirs and PICTURE_SUFFIX.fullmatch(suffix_of(path)):
@@ -97,7 +90,7 @@ def _folder(name: str, shared: dict[str, str], may_be_any: bool) -> str:
     for start, ending in cuts_of(name):
         if folded(start) in shared:
             return f"{{{shared[folded(start)]}}}{literal(ending)}/"
-    return "*/" if may_be_any and not has_word(name, PHOTOS) else f"{literal(name)}/"
+    return "*/" if may_be_any and not has_word(name, words.PHOTOS) else f"{literal(name)}/"
 
 
 def _name(affixes: Affixes) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Set
 from functools import lru_cache
 
+from ..tree.paths import folder_of, name_of, stem_of, suffix_of
 from ..tree.splits import SPLITS, TRAIN
 
 
@@ -26,7 +27,7 @@ CLASSES = _set("class classes category categories synset wnids words meta superc
 MAPS = _set("map mapping name color colour dict")
 NAMES = _set("id name file filename fname path code")  # headers of a column of file names
 NOTES = _set("readme notes todo changelog requirements log urls package pyproject setup desktop")
-LEGENDS = _set("dict legend palette info vocab charset calib calibration intrinsics")
+LEGENDS = _set("dict legend palette info vocab charset camera cam calib calibration intrinsics")
 # What a training run reads besides the data, or leaves behind. `test_results` is no split.
 BY_PRODUCTS = _set("config settings args encoder counts stats history results output model log")
 BY_PRODUCTS |= _set("pred preds prediction predictions metrics loss urls hyp best last")
@@ -40,6 +41,7 @@ CACHES = _set(".npy .npz .pt")
 ARRAYS = _set(".npy .npz .mat .h5 .hdf5")
 BINARY_DATA = ARRAYS | _set(".pt .pkl .pickle .parquet .arrow .xls .xlsx .ods")
 TEXT_DATA = _set(".txt .csv .tsv .json .jsonl .xml .yaml .yml .toml .ini .cfg .pbtxt")
+DATA = BINARY_DATA | TEXT_DATA
 
 _SORTED_LABELS = sorted(LABELS)
 _WORD = re.compile(r"[A-Z]{2,}(?=train|val|test)|[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+")
@@ -77,6 +79,13 @@ def has_digit(text: str) -> bool:
     return any(map(str.isdigit, text))
 
 
+def is_telling(text: str) -> bool:
+    """Is it like an id, as against a word, a count or a coordinate?"""
+    if text.isdigit():
+        return len(text) > (2 if text[0] == "0" else 4)
+    return has_digit(text) and any(map(str.isalpha, text))
+
+
 def own_words(name: str) -> tuple[str, ...]:
     """What is left of a name without the vocabulary: ("seq", "7") of `seq7_train_masks`."""
     return tuple(word for word in words_of(name) if word not in KNOWN)
@@ -100,6 +109,11 @@ def split_of(name: str) -> str:
     return min(splits)
 
 
+def are_several_splits(names: list[str]) -> bool:
+    splits = {split_of(name) for name in set(names) if is_generic(name)} - {""}
+    return TRAIN in splits and len(splits) > 1
+
+
 def is_held_out(name: str) -> bool:
     return split_of(name) not in ("", TRAIN)
 
@@ -121,6 +135,16 @@ def is_named_as_labels(path: str) -> bool:
         if has_word(name, LABELS | PHOTOS):
             return has_word(name, LABELS)
     return False
+
+
+def is_a_note(path: str) -> bool:
+    return suffix_of(path) not in (".csv", ".tsv") and has_word(stem_of(path), NOTES)
+
+
+def is_a_by_product(path: str) -> bool:
+    """By its name: a note, or what a training run reads or leaves."""
+    is_of_a_run = has_word(folder_of(path), RUNS)
+    return is_of_a_run or has_word(name_of(path), BY_PRODUCTS) or is_a_note(path)
 
 
 def is_most(count: int, total: int) -> bool:

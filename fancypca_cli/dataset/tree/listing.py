@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -84,9 +83,9 @@ class Listing:
         real = self.resolve(place)
         if real not in self.folders:
             return [real]
-        starts = [top and f"{top}/" for top in [real, *self._targets_under.get(real, [])]]
-        lists = self.pictures, self.others
-        return [path for start in starts for paths in lists for path in starting_with(start, paths)]
+        whole = self.through_links if self.links else self
+        start, lists = real and f"{real}/", (whole.pictures, whole.others)
+        return [self.resolve(path) for paths in lists for path in starting_with(start, paths)]
 
     @cached_property
     def through_links(self) -> Listing:
@@ -108,15 +107,6 @@ class Listing:
             resolved = join(resolved, name)
             resolved = self.links.get(resolved, resolved)
         return resolved
-
-    @cached_property
-    def _targets_under(self) -> dict[str, list[str]]:
-        targets = defaultdict(list)
-        for link, target in self.links.items():
-            if not is_within(link, target):
-                for above in upwards(folder_of(link)):
-                    targets[above].append(target)
-        return targets
 
 
 class _Outputs:
