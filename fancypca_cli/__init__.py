@@ -6,16 +6,27 @@ from typing import TYPE_CHECKING
 from .errors import FancyPCAError, FilesFailed
 
 if TYPE_CHECKING:
-    from .api import augment, fit, preview, tune
+    from .api import augment, check, fit, preview, tune
     from .pca.stats import Stats
     from .transforms.plain import FancyPCA
 
 __version__ = "0.3.0"
-__all__ = ["FancyPCA", "FancyPCAError", "FilesFailed", "Stats", "augment", "fit", "preview", "tune"]
+__all__ = [
+    "FancyPCA",
+    "FancyPCAError",
+    "FilesFailed",
+    "Stats",
+    "augment",
+    "check",
+    "fit",
+    "preview",
+    "tune",
+]
 
 # Loaded on first use, so that `fancypca --help` does not wait for NumPy.
 _HOMES = {
     "augment": ".api",
+    "check": ".api",
     "fit": ".api",
     "preview": ".api",
     "tune": ".api",

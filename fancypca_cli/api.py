@@ -11,6 +11,7 @@ from .errors import FilesFailed
 from .files import StrPath
 from .jobs.augment.run import run_augment
 from .jobs.augment.summary import AugmentSummary
+from .jobs.check import CheckSummary, run_check
 from .jobs.fit.folder import run_fit
 from .jobs.fit.iterable import Images, fit_images
 from .jobs.given import is_a_path
@@ -100,6 +101,7 @@ def augment(
     keep_originals: bool = False,
     balance: bool = False,
     overwrite: bool = False,
+    prune: bool = False,
     dry_run: bool = False,
     layout: StrPath | None = None,
     exclude: Globs = (),
@@ -130,6 +132,7 @@ def augment(
         keep_originals: put the originals in `output` too.
         balance: give smaller classes more copies.
         overwrite: replace and remove earlier copies that no longer fit.
+        prune: remove the copies of sources that are now left out.
         dry_run: write nothing, and return what would be done.
 
     The other keywords, and the exceptions, are those of `fit`.
@@ -138,6 +141,11 @@ def augment(
     if summary.failures and not skip_bad:
         raise FilesFailed(summary.failures, summary)
     return summary
+
+
+def check(output: StrPath, *, workers: int | None = None, progress: bool = False) -> CheckSummary:
+    """Compare every file in a folder that `augment` wrote with its manifest; see `is_intact`."""
+    return run_check(output, Options(workers=workers, progress=progress))
 
 
 def tune(

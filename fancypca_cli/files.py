@@ -5,7 +5,7 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 from .errors import BadFile, FancyPCAError, cause_of
 from .system import StrPath as StrPath
-from .system import create_unnamed, give_new_name, real_path, replace
+from .system import real_path, replace
 
 Chunks = Iterable[bytes | memoryview]
 
@@ -111,13 +111,6 @@ def write_atomically(path: str, chunks: Chunks, mode: int = 0o666, *, sync: bool
     """However the process ends, `path` holds either all of the chunks or what it held before."""
     with temporary_file(path, chunks, mode, sync=sync) as temporary:
         replace(temporary, path)
-
-
-def create_atomically(path: str, chunks: Sequence[bytes | memoryview], mode: int) -> None:
-    """Write a whole file. Raise FileExistsError if its name is taken."""
-    if not create_unnamed(path, chunks, mode):
-        with temporary_file(path, chunks, mode) as temporary:
-            give_new_name(temporary, path)
 
 
 def check_replaceable(path: StrPath, kind: str, is_that_kind: Callable[[Path], bool]) -> None:

@@ -136,6 +136,7 @@ class AugmentOptions(Options):
     keep_originals: bool = False
     balance: bool = False
     overwrite: bool = False
+    prune: bool = False
     dry_run: bool = False
 
     def __post_init__(self) -> None:
@@ -148,5 +149,5 @@ class AugmentOptions(Options):
             raise FancyPCAError(f"--format must be jpeg, png or webp, not {self.format!r}")
         if self.format == "png" and self.quality is not None:
             raise FancyPCAError("PNG is lossless, so --format png takes no --quality")
-        if self.shard and self.overwrite:
-            raise FancyPCAError("--shard only adds files; run --overwrite without it")
+        if self.shard and (self.overwrite or self.prune):
+            raise FancyPCAError("--shard only adds files; run --overwrite or --prune without it")

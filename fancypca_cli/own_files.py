@@ -1,7 +1,6 @@
 """How the tool knows its own files, so that it never takes them for a user's images."""
 
 import json
-from typing import Any
 
 from .files import StrPath
 
@@ -20,26 +19,18 @@ def marks_output(name: str) -> bool:
     return name == MANIFEST or (name.startswith(JOURNAL_STEM) and name.endswith(".jsonl"))
 
 
-def names_in(line: dict[str, Any]) -> list[str]:
-    """The files that a line of the manifest or of a journal says are the tool's, or may be."""
-    if "output" in line:
-        return [line["output"]]
-    names: list[str] = line.get("writing", [])
-    return names
-
-
 def listed_outputs(record: str) -> set[str] | None:
-    """The files that a manifest or a journal lists; None if it is empty or damaged."""
+    """The files that a record has rows for; None if it is empty or has other lines."""
     names: set[str] = set()
     try:
         with open(record, "rb") as file:
             for text in file:
                 if text.rstrip().endswith(b"}") or (text.strip() and text.endswith(b"\n")):
                     line = json.loads(text)  # but not a last one that a kill has torn
-                    names.update(names_in(line))
-                    names.difference_update(line.get("removed", ()))
+                    if "source" in line:
+                        names.add(line["output"])
             return names if file.tell() else None
-    except OSError, ValueError, TypeError, AttributeError, RecursionError:
+    except OSError, ValueError, TypeError, KeyError, RecursionError:
         return None
 
 

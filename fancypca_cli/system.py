@@ -25,7 +25,11 @@ IS_WINDOWS = sys.platform == "win32"
 MOST_WORKERS = 61 if IS_WINDOWS else sys.maxsize  # Windows cannot wait for more at once
 STOP_SIGNALS = [signal.SIGINT, signal.SIGTERM]
 if sys.platform == "win32":
+    import msvcrt
+
     STOP_SIGNALS.append(signal.SIGBREAK)
+else:
+    import fcntl
 
 _JUNCTION = 0xA0000003  # the reparse tag of a link to a folder that needs no privilege
 _INVALID_NAME = 123
@@ -81,7 +85,11 @@ def why_name_is_refused(error: OSError) -> str | None:
         return "the name of its copy would be too long for the disk; shorten its name"
     # Windows gives EINVAL for every error that has no better number, such as a lost network.
     is_about_the_name = not IS_WINDOWS or getattr(error, "winerror", None) == _INVALID_NAME
-    if error.errno == errno.EILSEQ or (error.errno == errno.EINVAL and is_about_the_name):
+    # exFAT's driver for FUSE says that there is no such file, though the folder is there.
+    is_denied = error.errno == errno.ENOENT and os.path.isdir(os.path.dirname(path))
+    if error.errno == errno.EILSEQ or (
+        (error.errno == errno.EINVAL or is_denied) and is_about_the_name
+    ):
         return "the output disk does not allow its name; rename it"
     return None
 
@@ -99,6 +107,21 @@ def open_own(path: str, flags: int) -> int:
         return os.open(path, flags | os.O_BINARY, 0o666)
     else:  # noqa: RET505  # mypy checks one system at a time
         return os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
+
+
+def try_lock(file: int) -> bool:
+    """Some cluster disks have no locks at all, and must not be unusable for that."""
+    try:
+        if sys.platform == "win32":
+            msvcrt.locking(file, msvcrt.LK_NBLCK, 1)
+        else:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError, PermissionError:
+        return False
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+    return True
 
 
 def create_unnamed(path: str, chunks: Sequence[bytes | memoryview], mode: int) -> bool:
@@ -166,6 +189,8 @@ def link_to_folder(target: str, path: str) -> None:
     except OSError as error:
         if IS_WINDOWS:
             raise BadFile("Windows makes links only in Developer Mode; or --exclude it") from error
+        if error.errno in (errno.EPERM, errno.EIO, errno.ENOSYS, errno.EOPNOTSUPP):
+            raise BadFile("the output disk holds no links; --exclude it") from error
         raise
 
 

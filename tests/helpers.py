@@ -297,6 +297,13 @@ def rows(out):
     return [json.loads(line) for line in record.read_text().splitlines()[1:]]
 
 
+def logged(out):
+    """How many bytes of rows the writers of a run in progress have logged."""
+    with suppress(FileNotFoundError):
+        return sum(log.stat().st_size for log in out.glob("fancypca-unfinished.log-*"))
+    return 0
+
+
 def paper_shift(alpha, eigenvalues=EIGENVALUES, eigenvectors=EIGENVECTORS):
     return 255 * eigenvectors @ (np.array(alpha) * eigenvalues)
 

@@ -175,13 +175,13 @@ _running_options = _all_of(
 )
 @click.version_option(__version__, message="fancypca %(version)s")
 def fancypca() -> None:
-    """\b
+    """AlexNet's "fancy PCA" colour augmentation, fitted to your own images.
+
+    \b
     Example:
       fancypca tune photos
       fancypca fit photos -o stats.json
       fancypca augment photos -s stats.json -o out -n 5
-
-    AlexNet's "fancy PCA" colour augmentation, fitted to your own images.
     """
 
 
@@ -189,13 +189,13 @@ def fancypca() -> None:
 @_source
 @_correcting_options
 def layout(source: str, **options: Any) -> int:
-    """\b
+    """Guess which files in SOURCE are photos, masks, labels, indexes and splits. Other commands
+    read SOURCE/fancypca.yaml, and then guess nothing. What is in doubt comes under `undecided`,
+    with exit code 2.
+
+    \b
     Example:
       fancypca layout photos > photos/fancypca.yaml
-
-    Guess which files in SOURCE are photos, masks, labels, indexes and splits. Other commands read
-    SOURCE/fancypca.yaml, and then guess nothing. What is in doubt comes under `undecided`, with
-    exit code 2.
     """
     from ..dataset.doubts import stop_for
     from ..dataset.find import guess_dataset
@@ -229,13 +229,13 @@ def layout(source: str, **options: Any) -> int:
 @_selecting_options
 @_all_of(_skip_bad, _workers, _json, _quiet)
 def tune(source: str, stats: str | None, as_json: bool, quiet: bool, **options: Any) -> int:
-    """\b
-    Example:
-      fancypca tune photos
-
-    Train a small network on a sample of the class folders in SOURCE, under each of a ladder of
+    """Train a small network on a sample of the class folders in SOURCE, under each of a ladder of
     settings, and recommend the strongest that costs next to nothing on held-out photos. It takes
     a minute or two, and needs PyTorch.
+
+    \b
+    Example:
+      fancypca tune photos
     """
     from ..jobs.tune.run import run_tune
 
@@ -258,12 +258,12 @@ def tune(source: str, stats: str | None, as_json: bool, quiet: bool, **options: 
 @_selecting_options
 @_running_options
 def fit(source: str, output: str, as_json: bool, quiet: bool, **options: Any) -> int:
-    """\b
+    """Write the eigenvalues and eigenvectors of the colours in SOURCE, which is a folder of images
+    or of shards, or one such file. Masks and held-out splits are left out.
+
+    \b
     Example:
       fancypca fit photos -o stats.json
-
-    Write the eigenvalues and eigenvectors of the colours in SOURCE, which is a folder of images
-    or of shards, or one such file. Masks and held-out splits are left out.
     """
     from ..jobs.fit.folder import run_fit
     from ..pca.statsfile import check_replaceable
@@ -299,19 +299,20 @@ def fit(source: str, output: str, as_json: bool, quiet: bool, **options: Any) ->
 @_flag("--keep-originals", help="Put the originals in OUT too.")
 @_flag("--balance", help="Give smaller classes more copies, until all are as large.")
 @_flag("--overwrite", help="Replace and remove earlier copies that no longer fit.")
+@_flag("--prune", help="Remove the copies of sources that are now left out.")
 @_flag("--dry-run", help="Write nothing; show each folder's role, the counts and the disk needed.")
 @_selecting_options
 @_running_options
 def augment(
     source: str, output: str, stats: str, as_json: bool, quiet: bool, **options: Any
 ) -> int:
-    """\b
-    Example:
-      fancypca augment photos -s stats.json -o out -n 5
-
-    Write OUT/a/cat_pca1.jpg to cat_pcaN.jpg for each SOURCE/a/cat.jpg. Labels and masks follow
+    """Write OUT/a/cat_pca1.jpg to cat_pcaN.jpg for each SOURCE/a/cat.jpg. Labels and masks follow
     their photos, and held-out splits are carried over unchanged. A tar or Parquet shard gives N
     shards. It is safe to stop: the same command adds only what is missing.
+
+    \b
+    Example:
+      fancypca augment photos -s stats.json -o out -n 5
     """
     from ..jobs.augment.run import run_augment
 
@@ -360,13 +361,13 @@ def preview(
     quiet: bool,
     **options: Any,
 ) -> int:
-    """\b
+    """Show both ends of a typical draw on a few images from SOURCE, at several settings and
+    beside the per-channel baseline, and their pixels along the principal axes.
+
+    \b
     Example:
       fancypca preview photos -s stats.json
       fancypca preview photos --method pca --method pca-broad --alpha-scale 0.3 0.6
-
-    Show both ends of a typical draw on a few images from SOURCE, at several settings and
-    beside the per-channel baseline, and their pixels along the principal axes.
     """
     from ..jobs.preview.run import check_output, run_preview, settings_to_show, write_preview
 
@@ -379,24 +380,44 @@ def preview(
     return 0
 
 
-@fancypca.command(short_help="Print statistics as a table, or as NumPy code.")
+@fancypca.command(short_help="Compare every file in OUT with its manifest.")
+@click.argument("output", metavar="OUT", type=_PATH)
+@_all_of(_workers, _json, _quiet)
+def check(output: str, as_json: bool, quiet: bool, workers: int | None) -> int:
+    """Name the files in OUT that are changed, missing or unknown. It needs no SOURCE. It exits with
+    1 for the first two, and if the run that wrote OUT did not finish.
+
+    \b
+    Example:
+      fancypca check out
+    """
+    from ..jobs.check import run_check
+
+    summary = run_check(output, Options(workers=workers, progress=not quiet))
+    messages.report_check(summary, output, as_json, quiet)
+    return 0 if summary.is_intact else SOME_FILES_FAILED
+
+
+@fancypca.command(short_help="Print statistics, or the settings that made an output folder.")
 @click.argument("stats", type=_PATH, default=DEFAULT_STATS)
 @_option("--as", "form", type=click.Choice(["table", "numpy"]), default="table", help="The form.")
 @_flag("--bgr", help="Order the channels as OpenCV does.")
-@_method
-def show(stats: str, form: str, bgr: bool, method: str) -> int:
-    """\b
+@_option(
+    "--method",
+    type=click.Choice(METHODS),
+    help="How a draw becomes a shift.  [default: pca, or the folder's]",
+)
+def show(stats: str, form: str, bgr: bool, method: str | None) -> int:
+    """Print STATS: a file (stats.json by default), - for stdin, imagenet, or a folder that
+    `augment` wrote, with its settings.
+
+    \b
     Example:
       fancypca show stats.json --as numpy --bgr
-
-    Print STATS: a file (stats.json by default), - for stdin, or imagenet.
     """
     from ..jobs import show as job
 
-    if form == "numpy":
-        messages.emit(job.as_numpy(stats, bgr, method))
-    else:
-        messages.emit(job.as_table(stats, bgr, method))
+    messages.emit(job.show(stats, form, bgr, method))
     return 0
 
 
@@ -405,11 +426,11 @@ def show(stats: str, form: str, bgr: bool, method: str) -> int:
 @_stats_output
 @_quiet
 def merge(stats: list[str], output: str, quiet: bool) -> int:
-    """\b
+    """Join stats files. The result is exactly what one fit of all their images gives.
+
+    \b
     Example:
       fancypca merge part-*.json -o stats.json
-
-    Join stats files. The result is exactly what one fit of all their images gives.
     """
     from ..pca.merge import merge as join
     from ..pca.stats import Stats

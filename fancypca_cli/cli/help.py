@@ -31,3 +31,7 @@ class Command(click.Command):
 
 class Group(click.Group):
     command_class = Command
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order in which they are used."""
+        return ["tune", "fit", "augment", "check", "preview", "layout", "show", "merge"]

@@ -16,6 +16,7 @@ from ..options import LADDER, AugmentOptions
 if TYPE_CHECKING:
     from ..dataset.overview import FolderRole, Overview
     from ..jobs.augment.summary import AugmentSummary
+    from ..jobs.check import CheckSummary
     from ..jobs.fit.folder import FitSummary
     from ..jobs.tune.run import TuneSummary
     from ..pca.stats import Stats
@@ -97,6 +98,25 @@ def report(
     if not quiet:
         for warning in summary.warnings:
             say(f"warning: {warning}")
+
+
+def report_check(summary: CheckSummary, output: str, as_json: bool, quiet: bool) -> None:
+    faults = {"changed": summary.changed, "missing": summary.missing}
+    if as_json:
+        emit(json.dumps(dataclasses.asdict(summary)))
+    if not quiet:
+        faults["unknown"] = summary.unknown
+    for fault, names in faults.items() if not as_json else ():
+        for name in names:
+            say(f"{fault}: {name}")
+    if not summary.is_finished:
+        say(f"unfinished: {output}; the command that wrote it finishes it")
+    if not (quiet or as_json):
+        found = ", ".join(f"{len(names):,} {fault}" for fault, names in faults.items())
+        say(f"Checked {count(summary.files, 'file')} in {output}: {found}.")
+    if summary.without_checksum and not quiet:
+        files = count(summary.without_checksum, "file")
+        say(f"warning: no checksum is recorded for {files}; a rerun of `augment` adds them")
 
 
 def fit_lines(summary: FitSummary, output: str) -> Iterator[str]:
@@ -194,7 +214,7 @@ def _notes(summary: AugmentSummary, output: str) -> Iterator[str]:
         yield f"{output} holds no originals of the augmented photos; --keep-originals adds them."
     if summary.excluded_with_copies:
         photos = count(summary.excluded_with_copies, f"excluded {_unit(dataset)}")
-        yield f"Earlier copies of {photos} remain in {output}; delete them there to be rid of them."
+        yield f"Earlier copies of {photos} remain in {output}; --prune removes them."
 
 
 def folder_table(folders: list[FolderRole]) -> str:

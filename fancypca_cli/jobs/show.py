@@ -1,12 +1,17 @@
-"""Statistics as text: a table to read, or code to paste."""
+"""Statistics as text: a table to read, or code to paste. An output folder gives its own."""
 
+import json
+import os
 from collections.abc import Iterable
 
-from ..errors import FancyPCAError
-from ..options import PAPER_SCALE
+from ..errors import BadFile, FancyPCAError
+from ..options import LADDER, Setting, check_strength
+from ..output.history import lines_in
+from ..own_files import MANIFEST
 from ..pca.shift import Basis, floors
 from ..pca.stats import Stats
-from ..statistics import StatsSource, resolve_stats
+from ..statistics import PER_IMAGE, resolve_stats
+from .check import open_output
 
 _FORMULAS = {
     "pca": "eigenvectors @ (alpha * eigenvalues)",
@@ -16,18 +21,41 @@ _FORMULAS = {
 }
 
 
-def _load(given: StatsSource, bgr: bool) -> tuple[Stats, str, slice]:
-    stats = resolve_stats(given).stats
+def show(given: str, form: str, bgr: bool, method: str | None) -> str:
+    settings, setting = "", LADDER[0]
+    if os.path.isdir(given) and given != "imagenet":
+        stats, setting, settings = _of_output(given)
+    else:
+        stats = resolve_stats(given).stats
     if stats is None:
+        if settings and form == "table":
+            return settings
         raise FancyPCAError("per-image has no numbers to show; fit the one image instead")
-    if bgr:
-        return stats, "BGR", slice(None, None, -1)
-    return stats, "RGB", slice(None)
+    setting = setting._replace(method=method or setting.method)
+    channels, order = ("BGR", slice(None, None, -1)) if bgr else ("RGB", slice(None))
+    if form == "numpy":
+        return _as_numpy(stats, channels, order, setting)
+    return f"{settings}\n\n{_as_table(stats, channels, order, setting)}".lstrip()
 
 
-def as_table(given: StatsSource, bgr: bool, method: str) -> str:
-    stats, channels, order = _load(given, bgr)
+def _of_output(folder: str) -> tuple[Stats | None, Setting, str]:
+    out, records = open_output(folder)
+    with lines_in(out, records[0]) as lines:
+        try:
+            settings = dict(next(lines)[1]["settings"])
+            stats = None
+            if settings["stats"] != PER_IMAGE:
+                stats = Stats(**settings.pop("stats"), white=settings.get("white"))
+            setting = Setting(settings["method"], settings["alpha_scale"])
+            check_strength(*setting)
+        except (StopIteration, KeyError, TypeError, ValueError, FancyPCAError) as error:
+            raise BadFile("it does not have the settings that fancypca wrote") from error
+    table = [f"{key.replace('_', '-'):<16}{json.dumps(value)}" for key, value in settings.items()]
+    table.append(f"{'finished':<16}{json.dumps(records == [MANIFEST])}")
+    return stats, setting, "\n".join(table)
 
+
+def _as_table(stats: Stats, channels: str, order: slice, setting: Setting) -> str:
     def cells(values: Iterable[float]) -> str:
         return "".join(f"{value:9.4f}" for value in values)
 
@@ -46,15 +74,15 @@ def as_table(given: StatsSource, bgr: bool, method: str) -> str:
         lines.append(
             f"{axis + 1:<6}{value:11.6f}{share:10.1%}{cells(stats.eigenvectors[order, axis])}"
         )
-    typical = Basis(stats, method).typical_shift(PAPER_SCALE)
-    setting = f"--method {method} --alpha-scale {PAPER_SCALE}"
-    lines += ["", f"typical shift at {setting}: {typical:.2g} levels of 255"]
+    method, scale = setting
+    typical = Basis(stats, method).typical_shift(scale)
+    options = f"--method {method} --alpha-scale {scale:g}"
+    lines += ["", f"typical shift at {options}: {typical:.2g} levels of 255"]
     return "\n".join(lines)
 
 
-def as_numpy(given: StatsSource, bgr: bool, method: str) -> str:
+def _as_numpy(stats: Stats, channels: str, order: slice, setting: Setting) -> str:
     """BGR reverses the rows of the eigenvectors. Their columns and the eigenvalues stay."""
-    stats, channels, order = _load(given, bgr)
     lines = ["import numpy as np", "", f"# For {channels} pixels on the 0-1 scale."]
     if stats.white:
         lines.append(f"white = {stats.white}  # divide 16-bit pixels by this")
@@ -68,7 +96,7 @@ def as_numpy(given: StatsSource, bgr: bool, method: str) -> str:
         "])",
         "",
         "# Draw this anew for each image, add it to every pixel, and clip.",
-        f"alpha = np.random.default_rng().normal(0, {PAPER_SCALE}, 3)",
-        f"shift = {_FORMULAS[method].format(floors=floors(stats))}",
+        f"alpha = np.random.default_rng().normal(0, {setting.alpha_scale}, 3)",
+        f"shift = {_FORMULAS[setting.method].format(floors=floors(stats))}",
     ]
     return "\n".join(lines)

@@ -1,136 +1,147 @@
-"""What earlier runs recorded, by source.
+"""What the manifest, the journals and the writers' logs in OUT say, by source.
 
-Rows stay on disk, since a million of them do not fit in memory; only their places are kept.
+A name may have several rows, since a kill can fall between a row and its file. The file's checksum
+says which of them holds, so the order of the logs does not matter.
 """
 
-from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import groupby
 
+from ..dataset.tree.paths import folder_of, upwards
 from ..errors import BadFile, FancyPCAError
-from ..own_files import MANIFEST, names_in
+from ..files import MEGABYTE
+from ..own_files import MANIFEST
 from ..pca.white import FULL_SCALE
 from ..system import open_own
-from . import rows
-from .rows import Block, Line, Row, Settings
+from . import rows, upgrade
+from .decision import IS_A_LINK
+from .folder import OutputFolder
+from .found import LINK, Found
+from .rows import Line, Row, Settings
 
+LOG = ".log-"  # in the name of a writer's log
 # Other settings choose which files there are. These change what is in them.
-COLOUR_SETTINGS = ("stats", "method", "alpha_scale", "seed", "format", "quality", "white")
-_OPEN_FILES = 64
+_COLOUR_SETTINGS = ("stats", "method", "alpha_scale", "seed", "format", "quality", "white")
 _LONGEST_LINE = 1 << 26
 
 
-class Span(NamedTuple):
-    file: str
-    start: int
-    end: int
-    other_settings: Settings | None
-    text: bytes = b""  # for lines that are in no file
+@dataclass
+class Heading:
+    """What one record says besides its rows."""
+
+    settings: Settings = field(default_factory=dict)
+    has_ended: bool = False
 
 
-class Log(NamedTuple):
-    """One manifest or journal, as it was read."""
-
-    name: str
-    size: int  # without a last line that a kill has torn
-    settings: Settings
-    ended: bool
-
-
-def setting(settings: Settings, key: str) -> object:
-    return settings.get(key, FULL_SCALE if key == "white" else None)
-
-
-def differences(recorded: Settings, wanted: Settings) -> list[str]:
-    return [key for key in COLOUR_SETTINGS if setting(recorded, key) != setting(wanted, key)]
+def differences(recorded: Settings, wanted: Settings) -> dict[str, tuple[object, object]]:
+    was, now = {"white": FULL_SCALE} | recorded, {"white": FULL_SCALE} | wanted
+    return {k: (was.get(k), now.get(k)) for k in _COLOUR_SETTINGS if was.get(k) != now.get(k)}
 
 
 class History:
-    def __init__(self, folder: str, settings: Settings) -> None:
-        self._folder, self._settings = folder, settings
-        self.spans: dict[str, list[Span]] = {}
-        self.folders: set[str] = set()  # in OUT, above every recorded name
-        self.claims: dict[str, dict[str, int]] = {}  # source: names in flight, with their version
-        self._moved: dict[str, tuple[str, int]] = {}
-        self._open: dict[str, BinaryIO] = {}
+    """A million rows do not fit in memory, so they wait in a temporary file."""
 
-    def load(self, name: str) -> Log:
-        settings: Settings = {}
-        has_this_runs_settings = False
-        version, size, ended, previous_source = rows.VERSION, 0, False, None
-        for number, text in enumerate(self._whole_lines(name), 1):
-            start, size = size, size + len(text)
-            if not text.strip():
-                continue
-            line = self._parse(name, number, text)
-            source, ended = line.get("source"), line == {"ended": True}
-            if source is None:
-                settings, version = line.get("settings", settings), line.get("version", version)
-                has_this_runs_settings = not differences(settings, self._settings)
-            else:
-                self._note_names(source, line, version)
-                if source == previous_source:  # one span does for all its lines in a row
-                    start = self.spans[source].pop().start
-                other_settings = None if has_this_runs_settings else settings
-                self.add(source, Span(name, start, size, other_settings))
-            previous_source = source
-        return Log(name, size, settings, ended)
+    def __init__(self, out: OutputFolder, settings: Settings | None = None) -> None:
+        """Rows that have other `settings` are read as outdated."""
+        self.out, self._settings = out, settings
+        self.headings: dict[str, Heading] = {}
+        self.folders: set[str] = set()  # above the recorded names
+        self.places: dict[str, tuple[int, int]] = {}  # of each source's lines
+        self._store = tempfile.SpooledTemporaryFile(8 * MEGABYTE)  # noqa: SIM115
 
-    def _whole_lines(self, name: str) -> Iterator[bytes]:
-        """A kill may have torn the last line of a journal."""
-        with open(f"{self._folder}/{name}", "rb", opener=open_own) as file:
-            while text := file.readline(_LONGEST_LINE):
-                if text.endswith(b"\n") or name == MANIFEST or len(text) == _LONGEST_LINE:
-                    yield text
+    def lines(self, source: str) -> bytes:
+        if source not in self.places:
+            return b""
+        start, size = self.places[source]
+        self._store.seek(start)
+        return self._store.read(size)
 
-    def _note_names(self, source: str, line: Line, version: int) -> None:
-        for name in names_in(line):
-            folder = name.rpartition("/")[0]
-            while folder and folder not in self.folders:
-                self.folders.add(folder)
-                folder = folder.rpartition("/")[0]
-        if "writing" in line:
-            self.claims.setdefault(source, {}).update(dict.fromkeys(line["writing"], version))
-        elif "output" in line and source in self.claims:
-            self._settle(source, line["output"])
+    def rows(self, source: str) -> list[Row]:
+        return rows.rows_in(self.lines(source))
 
-    def _settle(self, source: str, name: str) -> None:
-        self.claims[source].pop(name, None)
-        if not self.claims[source]:
-            del self.claims[source]
-
-    def _parse(self, name: str, number: int, text: bytes) -> Line:
+    def put(self, source: str, lines: bytes) -> None:
         try:
-            return rows.parse(text)
-        except BadFile as error:
-            raise FancyPCAError(
-                f"{self._folder}/{name}, line {number}: {error}. Restore it; or empty it, and run "
-                "the command that wrote the folder again; or use another -o"
-            ) from error
+            self.places[source] = self._store.seek(0, 2), self._store.write(lines)
+        except OSError as error:
+            error.filename = tempfile.gettempdir()
+            raise
 
-    def add(self, source: str, span: Span) -> None:
-        self.spans.setdefault(source, []).append(span)
+    def load(self, name: str) -> list[str]:
+        """Return the sources that gain rows."""
+        sources = []
+        for source, lines in self.read(name):
+            self.put(source, self.lines(source) + lines)
+            sources.append(source)
+        return sources
 
-    def move(self, name: str, into: str, offset: int) -> None:
-        """Note that one file's lines have been copied into another."""
-        self._moved[name] = into, offset
+    def read(self, name: str) -> Iterator[tuple[str, bytes]]:
+        for source, run in groupby(self._rows_of(name), key=lambda pair: pair[0]):
+            yield source, b"".join([line for _, line in run])
 
-    def blocks(self, source: str) -> list[Block]:
-        return [Block(self._read(span), span.other_settings) for span in self.spans.get(source, ())]
+    def _rows_of(self, name: str) -> Iterator[tuple[str, bytes]]:
+        heading = self.headings[name] = Heading()
+        is_outdated = False
+        with lines_in(self.out, name) as lines:
+            for text, content in upgrade.without_claims(lines, self.out):
+                heading.has_ended = content == rows.ENDED
+                if "source" in content:
+                    rows.check_row(content)
+                    if is_outdated and "route" in content:
+                        text = rows.line(content | {"outdated": True})
+                    self._note_folder(folder_of(content["output"]))
+                    yield content["source"], text
+                elif not heading.has_ended:
+                    heading.settings = content["settings"]
+                    wanted = self._settings or heading.settings
+                    is_outdated = bool(differences(heading.settings, wanted))
 
-    def known(self, source: str) -> dict[str, Row]:
-        return rows.replay(self.blocks(source))
-
-    def _read(self, span: Span) -> bytes:
-        if span.text:
-            return span.text
-        name, offset = self._moved.get(span.file, (span.file, 0))
-        if name not in self._open:
-            if len(self._open) >= _OPEN_FILES:
-                self.close()
-            self._open[name] = open(f"{self._folder}/{name}", "rb", 0, opener=open_own)  # noqa: SIM115
-        self._open[name].seek(offset + span.start)
-        return self._open[name].read(span.end - span.start)
+    def _note_folder(self, folder: str) -> None:
+        if folder not in self.folders:
+            self.folders.update(upwards(folder))
 
     def close(self) -> None:
-        while self._open:
-            self._open.popitem()[1].close()
+        with suppress(OSError):
+            self._store.close()
+
+
+@contextmanager
+def lines_in(out: OutputFolder, name: str) -> Iterator[Iterator[tuple[bytes, Line]]]:
+    """A fault that is raised while they are read gets the number of its line."""
+    path, number = f"{out.path}/{name}", 0
+
+    def lines() -> Iterator[tuple[bytes, Line]]:
+        nonlocal number
+        with open(path, "rb", opener=open_own) as file:
+            while text := file.readline(_LONGEST_LINE):
+                number += 1
+                is_torn = name != MANIFEST and text[-1:] != b"\n" and len(text) < _LONGEST_LINE
+                if text.strip() and not is_torn:
+                    yield text.strip() + b"\n", rows.parse(text)
+
+    if (found := out.look(name)) and found.kind == LINK:
+        raise FancyPCAError(f"{path}: {IS_A_LINK}")
+    try:
+        yield lines()
+    except (BadFile, FileNotFoundError) as error:
+        if LOG not in name:  # a log may be lost at any point, and then its files are adopted
+            raise FancyPCAError(
+                f"{path}, line {number}: {error}. Restore it; or empty it, and run the command "
+                "that wrote the folder again; or use another -o"
+            ) from error
+
+
+def rows_that_hold(recorded: Iterable[Row], out: OutputFolder) -> dict[str, tuple[Row, Found]]:
+    """For each name under which something lies: the row that it matches, or else the last."""
+    holding: dict[str, tuple[Row, Found]] = {}
+    for row in recorded:
+        if row.output not in holding:
+            if found := out.look(row.output):
+                holding[row.output] = row, found
+            continue
+        earlier, found = holding[row.output]
+        if row != earlier and (row.content == found.content or earlier.content != found.content):
+            holding[row.output] = row, found
+    return holding

@@ -4,14 +4,13 @@ Each run takes a lock of its own and then tries the others', so of two that star
 least one sees the other. The system drops a lock when its process dies.
 """
 
-import errno
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-import filelock
-
+from .. import system
 from ..errors import FancyPCAError
 from ..options import Share
 from ..own_files import JOURNAL_STEM, LOCK_STEM
@@ -19,7 +18,7 @@ from ..own_files import JOURNAL_STEM, LOCK_STEM
 _OF_A_SHARE = re.compile(
     rf"(?:{JOURNAL_STEM}|{re.escape(LOCK_STEM)})\.(\d{{1,99}})-of-(\d{{1,99}})\b"
 )
-_SECONDS_TO_WAIT = 0.3  # for another run that is only trying the lock
+_PAUSES = (0, 0.05, 0.1, 0.15)  # in seconds, for another run that is only trying the lock
 
 
 def share_name(stem: str, share: Share | None) -> str:
@@ -59,31 +58,32 @@ def locked(folder: str, share: Share | None) -> Iterator[None]:
 @contextmanager
 def _holding(folder: str, share: Share | None) -> Iterator[None]:
     path = lock_path(folder, share)
-    lock = filelock.FileLock(path)
-    try:
-        lock.acquire(timeout=_SECONDS_TO_WAIT)
-    except filelock.Timeout:
-        raise FancyPCAError(
-            f"{folder} is in use by another run; wait for it, or use another -o"
-        ) from None
-    except OSError as error:
-        # Some cluster disks have no locks at all, and must not be unusable for that.
-        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
-            raise
+    file = _take(path)
     try:
         yield
     finally:
-        _release(lock, path)
-
-
-def _release(lock: filelock.BaseFileLock, path: str) -> None:
-    """The file goes while it is held, since filelock takes no lock on a removed file."""
-    try:
-        os.unlink(path)
-    except PermissionError:  # Windows removes no open file, and so nobody else's lock either
-        lock.release()
+        # The file goes while it is held. But Windows removes no open file, nor so a rival's lock.
+        if system.IS_WINDOWS:
+            _close(file)
         with suppress(OSError):
             os.unlink(path)
-    except OSError:
-        pass
-    lock.release()
+        if not system.IS_WINDOWS:
+            _close(file)
+
+
+def _close(file: int) -> None:
+    with suppress(OSError):  # a mounted bucket objects, though nothing was written
+        os.close(file)
+
+
+def _take(path: str) -> int:
+    for seconds in _PAUSES:
+        time.sleep(seconds)
+        _close(system.open_own(path, os.O_RDWR | os.O_CREAT))  # only then does a bucket have it
+        file = system.open_own(path, os.O_RDWR | os.O_CREAT)
+        with suppress(FileNotFoundError):  # its last holder has removed it
+            if system.try_lock(file) and os.path.samestat(os.fstat(file), os.stat(path)):
+                return file
+        _close(file)
+    folder = os.path.dirname(path)
+    raise FancyPCAError(f"{folder} is in use by another run; wait for it, or use another -o")

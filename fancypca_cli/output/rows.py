@@ -1,13 +1,4 @@
-"""The lines of the manifest and the journal.
-
-The manifest is a line of settings and then a row per file. The journal is the same, but only
-ever appended to, so it has more kinds of line, and later ones overrule earlier ones:
-
-    {"format": ..., "settings": {...}}      the settings of the rows that follow
-    {"source": ..., "writing": [names]}     about to be written, so perhaps ours
-    {"source": ..., "removed": [names]}     ours no longer
-    {"ended": true}                         a share has come to its end
-"""
+"""The lines of every record: one of settings, and then a row for each file."""
 
 import json
 import re
@@ -17,39 +8,36 @@ from typing import Any, NamedTuple
 from isal import isal_zlib
 
 from ..errors import BadFile
-from ..files import parse_json
-from ..own_files import NEW_YAML, names_in
+from ..files import Chunks, parse_json
+from ..own_files import NEW_YAML
 
 FORMAT = "fancypca-manifest"
 VERSION = 2
 SHARD_ROUTE = "shard"  # each of its photos has a route of its own
+ENDED = {"ended": True}  # the last line of a share that has come to its end
 
 Line = dict[str, Any]
 Settings = dict[str, Any]
 
 _LEAVES_THE_FOLDER = re.compile(r"(^|/)\.{0,2}(/|$)|\0")
 _TYPES = {"sha256": str, "copy": int, "size": int, "crc32": str, "alpha": list, "stands_for": str}
-_TYPES |= {"photos": int, "photo_fields": list, "mask_fields": list, "left_out": int}
+_TYPES |= {"photos": int, "photo_fields": list, "mask_fields": list, "left_out": int, "link": str}
 _encode = json.JSONEncoder(check_circular=False).encode
 
 
 class Checksum(NamedTuple):
     size: int
-    crc32: str
+    crc32: int
 
     @classmethod
-    def of(cls, chunks: Iterable[bytes | memoryview]) -> Checksum:
-        size = crc = 0
+    def of(cls, chunks: Chunks, size: int = 0, crc32: int = 0) -> Checksum:
+        """The chunks may follow bytes whose checksum is given."""
         for chunk in chunks:
-            size, crc = size + len(chunk), isal_zlib.crc32(chunk, crc)
-        return cls(size, f"{crc:08x}")
-
-    def followed_by(self, chunk: bytes | memoryview) -> Checksum:
-        crc = isal_zlib.crc32(chunk, int(self.crc32, 16))
-        return Checksum(self.size + len(chunk), f"{crc:08x}")
+            size, crc32 = size + len(chunk), isal_zlib.crc32(chunk, crc32)
+        return cls(size, crc32)
 
 
-EMPTY = Checksum.of([])
+Content = Checksum | str  # what tells files apart; for a link, its target
 
 
 class Row(NamedTuple):
@@ -59,7 +47,7 @@ class Row(NamedTuple):
     source: str
     sha256: str | None = None  # of the source
     copy: int | None = None
-    size: int | None = None  # version 1 has neither this nor the next
+    size: int | None = None
     crc32: str | None = None
     alpha: Sequence[float] | None = None
     shift: Sequence[float] | None = None
@@ -69,26 +57,21 @@ class Row(NamedTuple):
     mask_fields: Sequence[str] | None = None
     left_out: int | None = None  # samples with a bad image
     link: str | None = None
-    stands_for: str | None = None  # for an index of version 1: the checksum of today's form of it
+    stands_for: str | None = None  # the CRC-32 of the same index as it is worded today
     outdated: bool | None = None
-    in_flight: bool | None = None  # the file may be this one, or the one that was to replace it
-
-    @property
-    def is_finished(self) -> bool:
-        return self.sha256 is not None
 
     @property
     def is_shifted(self) -> bool:
         return self.route is not None
 
     @property
-    def checksum(self) -> Checksum | None:
+    def content(self) -> Content | None:
         if self.size is None or self.crc32 is None:
-            return None
-        return Checksum(self.size, self.crc32)
+            return self.link
+        return Checksum(self.size, int(self.crc32, 16))
 
     def with_checksum(self, checksum: Checksum) -> Row:
-        return self._replace(size=checksum.size, crc32=checksum.crc32, in_flight=None)
+        return self._replace(size=checksum.size, crc32=f"{checksum.crc32:08x}")
 
     def line(self) -> bytes:
         pairs = zip(_KEYS, self, strict=True)
@@ -96,13 +79,6 @@ class Row(NamedTuple):
 
 
 _KEYS = Row._fields
-
-
-class Block(NamedTuple):
-    """Some of one source's lines."""
-
-    text: bytes
-    other_settings: Settings | None  # None if they have this run's
 
 
 def line(content: Line) -> bytes:
@@ -113,65 +89,52 @@ def header(settings: Settings) -> bytes:
     return line({"format": FORMAT, "version": VERSION, "settings": settings})
 
 
+def in_order(rows: Iterable[Row]) -> list[Row]:
+    """One source's, as the manifest has them."""
+    return sorted(rows, key=lambda row: (row.copy or 0, row.output))
+
+
+def lines_of(rows: Iterable[Row]) -> bytes:
+    return b"".join([row.line() for row in in_order(rows)])
+
+
+def rows_in(lines: bytes) -> list[Row]:
+    """For lines that have been checked."""
+    return [Row(**content) for content in json.loads(b"[%b]" % lines[:-1].replace(b"\n", b","))]
+
+
 def parse(text: bytes) -> Line:
-    """Read a line that anyone may have edited. No name in it can lead out of OUT."""
     content = parse_json(text)
-    if not isinstance(content, dict):
+    if not isinstance(content, dict) or ("source" in content and text.lstrip()[:1] != b"{"):
         raise BadFile("not a JSON object")
-    if "source" in content:
-        if text.lstrip()[:1] != b"{" or not _is_about_a_source(content):
-            raise BadFile("not a row that fancypca wrote")
-        folder = content["source"][: content["source"].rfind("/") + 1]
-        for name in names_in(content) or content.get("removed", []):
-            if not (isinstance(name, str) and _may_come_from(name, folder)):
-                raise BadFile(f"{name!r} is not a name that fancypca would write")
-    elif content != {"ended": True}:
+    if "source" not in content and content != ENDED:
         if content.get("format") != FORMAT or not isinstance(content.get("settings"), dict):
             raise BadFile("not a line that fancypca wrote")
-        if (version := content.get("version")) not in (1, VERSION):
+        if (version := content.get("version")) not in range(1, VERSION + 1):
             raise BadFile(f"has version {version!r}, and this release reads up to {VERSION}")
     return content
 
 
-def _is_about_a_source(content: Line) -> bool:
-    source = content["source"]
-    if not isinstance(source, str) or _LEAVES_THE_FOLDER.search(source):
-        return False
-    if "output" not in content:
-        names = content.get("writing", content.get("removed"))
-        return len(content) == 2 and isinstance(names, list)
+def check_row(content: Line) -> None:
+    """Anyone may have edited it. No name in it may lead out of OUT."""
+    source, name = content.get("source"), content.get("output")
+    if not (isinstance(source, str) and isinstance(name, str) and _has_its_types(content)):
+        raise BadFile("not a row that fancypca wrote")
+    # A file lies where its source does in SOURCE, on either side of a split, or else on top.
+    folder = source[: source.rfind("/") + 1]
+    places = (folder, f"train/{folder}", f"val/{folder}")
+    is_in_place = name[: name.rfind("/") + 1] in places or name == NEW_YAML
+    if not is_in_place or _LEAVES_THE_FOLDER.search(f"{source}/{name}"):
+        raise BadFile(f"{name!r} is not a name that fancypca would write")
+
+
+def _has_its_types(content: Line) -> bool:
     for key, value in content.items():
         if key not in _KEYS or type(value) is not _TYPES.get(key, type(value)):
             return False
     fields = [*content.get("photo_fields", []), *content.get("mask_fields", [])]
     if not all(isinstance(field, str) for field in fields):
         return False
+    if not re.fullmatch("[0-9a-f]+", content.get("crc32", "0")):
+        return False
     return "alpha" not in content or [type(draw) for draw in content["alpha"]] == [float] * 3
-
-
-def _may_come_from(name: str, folder: str) -> bool:
-    """A file lies where its source does in SOURCE, on either side of a split, or else on top."""
-    places = (folder, f"train/{folder}", f"val/{folder}")
-    is_in_place = name[: name.rfind("/") + 1] in places or name == NEW_YAML
-    return is_in_place and not _LEAVES_THE_FOLDER.search(name)
-
-
-def replay(blocks: Iterable[Block]) -> dict[str, Row]:
-    """What is known of each of one source's files, by name."""
-    known: dict[str, Row] = {}
-    for text, other_settings in blocks:
-        lines = filter(None, map(bytes.strip, text.split(b"\n")))
-        for content in json.loads(b"[%b]" % b",".join(lines)):
-            if "output" in content:
-                if "route" in content and other_settings is not None:
-                    content["outdated"] = True
-                known[content["output"]] = Row(**content)
-            for name in content.get("writing", ()):
-                known[name] = known.get(name, Row(name, content["source"]))._replace(in_flight=True)
-            for name in content.get("removed", ()):
-                known.pop(name, None)
-    return known
-
-
-def in_order(known: dict[str, Row]) -> list[Row]:
-    return sorted(known.values(), key=lambda row: (row.copy or 0, row.output))

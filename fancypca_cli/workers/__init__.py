@@ -1,7 +1,7 @@
 """Run a task over many files: in this process, in a pool, or on a Dask cluster."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
 from ..files import MEGABYTE
@@ -15,14 +15,21 @@ SMALL_JOB_FILES, _SMALL_JOB_BYTES = 32, MEGABYTE
 
 @contextmanager
 def start_workers(
-    options: Options, root: str, files: Sequence[str], shared: Sequence[str] = ()
+    options: Options,
+    root: str,
+    files: Sequence[str],
+    shared: Sequence[str] = (),
+    clean_up: Callable[[], None] | None = None,
 ) -> Iterator[Workers]:
-    """`files` are the pictures in `root` to be worked on; all workers must also see `shared`."""
+    """`files` are the pictures in `root` to be worked on; all workers must also see `shared`.
+
+    `clean_up` runs at the end in those workers that outlive the job.
+    """
     executor: Executor
     if options.scheduler:
         from .cluster import Cluster
 
-        executor = Cluster(options.scheduler, [root, *shared])
+        executor = Cluster(options.scheduler, [root, *shared], clean_up)
     else:
         executor = _local(min(_count(options, _is_small(root, files)), len(files)))
     with closing(executor):

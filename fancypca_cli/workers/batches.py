@@ -59,26 +59,34 @@ def _keep_freed_memory() -> None:
     bytes(30 << 20)
 
 
+class Sum(Protocol):
+    """Notes that a whole batch shares, since a record for each tiny file would cost too much."""
+
+    def add(self, other: Any) -> None: ...
+
+
 class Batch(NamedTuple):
-    task: Callable[[Any], Any]
+    task: Callable[..., Any]
     items: list[Any]
+    kind_of_sum: type[Sum] | None = None
     deaths: int = 0
 
     def run(self, advance: Advance) -> Outcome:
         _keep_freed_memory()
         start, results, progress = time.perf_counter(), [], _Progress(advance)
+        notes = [self.kind_of_sum()] if self.kind_of_sum else []
         earlier = _progress.set(progress)
         try:
             for item in self.items:
-                results.append(self._result_of(item))
+                results.append(self._result_of(item, *notes))
                 progress.finished += 1
         finally:
             _progress.reset(earlier)
-        return Outcome(results, time.perf_counter() - start, progress.reported)
+        return Outcome(results, time.perf_counter() - start, progress.reported, *notes)
 
-    def _result_of(self, item: Any) -> Any:
+    def _result_of(self, *arguments: Any) -> Any:
         try:
-            return self.task(item)
+            return self.task(*arguments)
         except (BadFile, MemoryError) as error:
             return BadFile(cause_of(error))  # a new one, which holds no pixels alive
 
@@ -87,6 +95,7 @@ class Outcome(NamedTuple):
     results: list[Any]
     seconds: float
     reported: float = 0  # the items that the bar has been told of already
+    notes: Sum | None = None
 
 
 class Executor(Protocol):
@@ -122,21 +131,27 @@ class Workers(NamedTuple):
 
     def map[Item, Result](
         self,
-        task: Callable[[Item], Result],
+        task: Callable[[Item], Result] | Callable[[Item, Any], Result],
         items: Iterable[Item],
         *,
         stage: str,
         total: int | None,
-        before_submit: Callable[[list[Item]], object] = lambda items: None,
+        notes: Sum | None = None,
     ) -> Iterator[tuple[Item, Result | BadFile]]:
-        """Yield each item with its result, in any order. A task may be run more than once."""
-        queue = _Queue(self.executor, task, iter(items), total, before_submit)
+        """Yield each item with its result, in any order. A task may be run more than once.
+
+        With `notes`, the task also gets new ones of that kind, which are then added to these.
+        """
+        work = Batch(task, [], type(notes) if notes else None)
+        queue = _Queue(self.executor, work, iter(items), total)
         queue.fill()
         with progress_bar(self.progress and queue.in_flight > 0, stage, total) as advance:
             while queue.in_flight:
                 batch, outcome = queue.collect(advance)
                 queue.fill()
                 if outcome:
+                    if notes and outcome.notes:
+                        notes.add(outcome.notes)
                     yield from zip(batch.items, outcome.results, strict=True)
                     advance(len(batch.items) - outcome.reported)
 
@@ -145,15 +160,9 @@ class _Queue:
     """Keeps an executor busy with batches that take about `_BATCH_SECONDS` each."""
 
     def __init__(
-        self,
-        executor: Executor,
-        task: Callable[[Any], Any],
-        items: Iterator[Any],
-        total: int | None,
-        before_submit: Callable[[list[Any]], object],
+        self, executor: Executor, work: Batch, items: Iterator[Any], total: int | None
     ) -> None:
-        self._executor, self._task, self._items = executor, task, items
-        self._before_submit = before_submit
+        self._executor, self._work, self._items = executor, work, items
         self._left = sys.maxsize if total is None else total
         self._retries: deque[Batch] = deque()
         self._size = 1
@@ -173,8 +182,7 @@ class _Queue:
         if not items:
             return None
         self._left -= len(items)
-        self._before_submit(items)
-        return Batch(self._task, items)
+        return self._work._replace(items=items)
 
     def collect(self, advance: Advance) -> tuple[Batch, Outcome | None]:
         """A batch that is to be tried again has no outcome."""
@@ -187,7 +195,7 @@ class _Queue:
 
         deaths = batch.deaths + (len(batch.items) == 1)
         if deaths < _DEATHS_TO_FAIL:
-            self._retries.extend(Batch(self._task, [item], deaths) for item in batch.items)
+            self._retries.extend(batch._replace(items=[one], deaths=deaths) for one in batch.items)
             return batch, None
         failure = BadFile("its worker died, from lack of memory or a decoder's crash")
         return batch, Outcome([failure], seconds=0)

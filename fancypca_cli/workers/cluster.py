@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
+from functools import partial
 from threading import Thread
 from typing import Any, NamedTuple
 
@@ -22,7 +23,10 @@ _SILENT_SECONDS = 60
 
 
 class Cluster:
-    def __init__(self, address: str, paths: Sequence[str]) -> None:
+    def __init__(
+        self, address: str, paths: Sequence[str], clean_up: Callable[[], None] | None = None
+    ) -> None:
+        self._clean_up = clean_up
         try:
             import distributed
         except ImportError:
@@ -112,6 +116,10 @@ class Cluster:
         raise FancyPCAError("the Dask cluster has no workers; start some, and run again")
 
     def close(self) -> None:
+        if self._clean_up:
+            with suppress(FancyPCAError), _talking_to_the_scheduler():
+                clean_up = partial(self._client.run, self._clean_up, on_error="ignore")
+                _in_time(clean_up, _CONNECT_SECONDS)
         with suppress(TimeoutError):  # the scheduler drops the tasks of a client that has left
             _in_time(self._client.close, _CONNECT_SECONDS)
 

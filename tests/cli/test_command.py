@@ -29,16 +29,23 @@ from helpers import (
 )
 
 from fancypca_cli import FancyPCAError, __version__, augment
+from fancypca_cli.cli.commands import fancypca
 
 JPEG = encoded(photo(), "JPEG", quality=95)
 
 
-@pytest.mark.parametrize("command", ["", "fit", "augment", "preview", "show", "merge"])
-def test_help_leads_with_an_example_and_needs_no_numpy(command):
+@pytest.mark.parametrize("command", ["", "fit", "augment", "check", "preview", "show", "merge"])
+def test_help_has_an_example_and_needs_no_numpy(command):
     done = run(*command.split(), "-h", env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
-    assert done.stdout.split("\n\n")[1].split()[:2] == ["Example:", "fancypca"]
+    assert done.stdout.split("\n\n")[2].split()[:2] == ["Example:", "fancypca"]
     assert "click" in done.stderr
     assert "numpy" not in done.stderr
+
+
+def test_help_lists_every_command_in_the_order_of_use():
+    listed = [line.split()[0] for line in run("-h").stdout.split("Commands:\n")[1].splitlines()]
+    assert listed[:4] == ["tune", "fit", "augment", "check"]
+    assert sorted(listed) == sorted(fancypca.commands)
 
 
 def test_version():

@@ -2,11 +2,11 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
 import sys
-from contextlib import suppress
 
 import pytest
 from helpers import (
@@ -19,6 +19,7 @@ from helpers import (
     encoded,
     family_of,
     kill,
+    logged,
     needs_linux,
     needs_posix,
     obey_permissions,
@@ -51,14 +52,9 @@ def calm(source, tmp_path_factory):
     return tree(out)
 
 
-def start_writing(source, out, *more, journal_size=2000):
-    process = start(*augmenting(source, out, *OPTIONS, *more))
-
-    def has_written():
-        with suppress(FileNotFoundError):
-            return (out / JOURNAL).stat().st_size > journal_size
-
-    wait_until(lambda: has_written() or process.poll() is not None)
+def start_writing(source, out, *more, log_size=2000):
+    before, process = logged(out), start(*augmenting(source, out, *OPTIONS, *more))
+    wait_until(lambda: before != logged(out) > log_size or process.poll() is not None)
     return process
 
 
@@ -77,10 +73,10 @@ def check_resumes(source, out, calm, *more):
     "seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in range(1, 6))]
 )
 def test_killed_at_any_moment(source, out, calm, seed):
-    rng, size = random.Random(seed), 0
+    rng = random.Random(seed)
     for _ in range(3):
-        size += rng.randrange(len(calm[MANIFEST]) // 2)
-        with start_writing(source, out, journal_size=size) as process:
+        size = rng.randrange(len(calm[MANIFEST]) // 3)
+        with start_writing(source, out, log_size=size) as process:
             kill(process, workers_too=seed % 2)
         check_whole(out, calm)
     check_resumes(source, out, calm)
@@ -91,9 +87,7 @@ def test_killed_at_any_moment(source, out, calm, seed):
 def test_killed_while_overwriting(source, out, calm, tmp_path, then):
     run_augment(source, out, "-n", 5, "--seed", 1)
     old = tree(out)
-    with start_writing(
-        source, out, "--overwrite", journal_size=len(old[MANIFEST]) + 40_000
-    ) as process:
+    with start_writing(source, out, "--overwrite", log_size=40_000) as process:
         kill(process, workers_too=True)
     check_whole(out, old, calm)
     if then == "finish":
@@ -210,9 +204,8 @@ def test_a_write_that_fails_part_way(source, out, calm, limit):
     def cap_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
 
-    assert (
-        "file too large" in run_augment(source, out, *OPTIONS, code=2, preexec_fn=cap_files).stderr
-    )
+    stderr = run_augment(source, out, *OPTIONS, code=2, preexec_fn=cap_files).stderr
+    assert re.search(rf"file too large for {out}/(c\d/\d+_pca\d\.|fancypca-)", stderr)
     check_whole(out, calm)
     check_resumes(source, out, calm)
 
@@ -266,7 +259,8 @@ def test_a_name_that_was_in_flight_at_a_kill_is_not_ours_for_that(tmp_path, out)
         wait_until((out / "a_pca2.png").exists)
         kill(process)
     build(out, {"a_pca1.png": "mine", "a_pca20000.png": "mine"})
-    assert "in the way" in run_augment(small, out, "--overwrite", code=2).stderr
+    stderr = run_augment(small, out, "--overwrite", "--seed", 1, "--alpha-scale", 9, code=2).stderr
+    assert "a_pca1.png is in the way" in stderr
     (out / "a_pca1.png").unlink()
     run_augment(small, out, "--overwrite")
     assert sorted(os.listdir(out)) == ["a_pca1.png", "a_pca20000.png", MANIFEST]
@@ -287,9 +281,7 @@ def test_a_source_that_goes_bad_after_a_kill_keeps_its_copies(tmp_path, out):
     run_augment(small, out, "-n", 2000)
     options = ["-n", 2000, "--seed", 1, "--overwrite", "-j", 1]
     with start(*augmenting(small, out, *options)) as process:
-        wait_until(
-            lambda: not (out / MANIFEST).exists() and b"writing" in (out / JOURNAL).read_bytes()
-        )
+        wait_until(lambda: logged(out))
         kill(process)
     build(small, {"a.png": "broken"})
     run_augment(small, out, *options, code=1)

@@ -1,5 +1,6 @@
 """What a run and a rerun may do to OUT, through the real command."""
 
+import errno
 import hashlib
 import json
 import os
@@ -320,6 +321,89 @@ def test_a_disk_without_unnamed_files_gives_the_same_folder(photos, out, monkeyp
     augment(photos, out, stats="imagenet", workers=1)
     check_equals_a_fresh_run(photos, out)
     assert (out / "cat" / "a_pca1.jpg").stat().st_mode == (photos / "cat" / "a.jpg").stat().st_mode
+
+
+@pytest.mark.parametrize("name", ["out.zip", "out.tar.gz", "out.parquet"])
+def test_out_is_no_archive(photos, tmp_path, name):
+    assert "OUT is a folder" in run_augment(photos, tmp_path / name, code=2).stderr
+    assert not (tmp_path / name).exists()
+
+
+def test_an_out_as_source_gives_a_warning(done, tmp_path):
+    assert "warning: " + str(done) + " is an output" in run_augment(done, tmp_path / "again").stderr
+
+
+@needs_posix
+@pytest.mark.parametrize("first", [MANIFEST, "cat/a_pca1.jpg"])
+def test_an_out_of_links(photos, done, tmp_path, first):
+    links = shutil.copytree(done, tmp_path / "links", copy_function=os.symlink)
+    if first != MANIFEST:  # as DVC leaves a file that Git tracks
+        (links / MANIFEST).unlink()
+        shutil.copy(done / MANIFEST, links)
+    stderr = run_augment(photos, links, "-n", 2, code=2).stderr
+    assert f"{links}/{first}" in stderr and "it is a link" in stderr
+
+
+@needs_posix
+@pytest.mark.parametrize("number", [errno.EINVAL, errno.ENOENT], ids=["kernel", "FUSE"])
+def test_a_name_that_exfat_refuses_fails_alone(photos, out, monkeypatch, number):
+    def refusing(call):
+        def give_name(temporary, path, **options):
+            if ":" in path:
+                raise OSError(number, os.strerror(number), temporary, None, path)
+            call(temporary, path, **options)
+
+        return give_name
+
+    monkeypatch.setattr(os, "link", refusing(os.link))
+    monkeypatch.setattr(os, "rename", refusing(os.rename))
+    build(photos, "2024-05-01T12:30:00.jpg")
+    stderr = run_augment(photos, out, code=1).stderr
+    assert "failed: 2024-05-01T12:30:00.jpg: the output disk does not allow its name" in stderr
+    assert len(names(out)) == 4
+
+
+@needs_posix
+def test_a_lock_that_a_dead_run_left_on_a_disk_without_locks(photos, out, monkeypatch):
+    def refuse(*arguments):
+        raise OSError(errno.ENOSYS, "function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    build(out, {".fancypca-lock": "4242\nanother-node\n"})
+    run_augment(photos, out)
+    check_equals_a_fresh_run(photos, out)
+
+
+@needs_posix
+def test_a_source_that_fails_half_way_leaves_no_copy(source, out):
+    build(source, "a.jpg", "b" * 246 + ".jpg")  # only the tenth name is too long
+    assert "too long" in run_augment(source, out, "-n", 10, "--skip-bad").stderr
+    assert (
+        names(out)
+        == {row["output"] for row in rows(out)}
+        == {f"a_pca{n}.jpg" for n in range(1, 11)}
+    )
+
+
+@pytest.mark.parametrize("options", [["--exclude", "cat"], ["--exclude", "a.jpg"], ["--skip-bad"]])
+def test_prune_gives_what_a_clean_build_does(photos, done, options):
+    (photos / "dog" / "d.webp").unlink()
+    if "--skip-bad" in options:
+        build(photos, {"cat/a.jpg": "broken"})
+        options = [*options, "--overwrite"]
+    else:
+        foreseen = run_augment(photos, done, "-n", 2, *options, "--prune", "--dry-run", "--json")
+    summary = json.loads(run_augment(photos, done, "-n", 2, *options, "--prune", "--json").stdout)
+    check_equals_a_fresh_run(photos, done, "-n", 2, *options)
+    assert "--skip-bad" in options or json.loads(foreseen.stdout)["removed"] == summary["removed"]
+
+
+def test_prune_removes_no_edit_and_allows_no_other_change(photos, done):
+    edits = {"cat/a_pca1.txt": b"", "cat/a_pca2.txt": b"a bat", "cat/b_pca1.png": b"mine"}
+    build(done, edits)
+    check_refused(photos, done, "--overwrite", "--exclude", "cat", "--prune")
+    run_augment(photos, done, "-n", 2, "--exclude", "cat", "--prune")
+    assert {name: tree(done)[name] for name in names(done) if name[:3] == "cat"} == edits
 
 
 def test_sources_with_one_stem(source, out):

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import stat
 import subprocess
 import sys
@@ -25,7 +26,7 @@ from helpers import (
     tree,
 )
 
-from fancypca_cli import FancyPCAError, fit
+from fancypca_cli import FancyPCAError, FilesFailed, fit
 
 COPY, MASK, HELD_OUT = "train/a_pca1.jpg", "train/a_pca2_mask.png", "val/c.jpg"
 LABEL, XML, INDEX, README = "train/a_pca1.txt", "train/b_pca2.xml", "all.csv", "README.md"
@@ -70,11 +71,26 @@ def check_stops(source, out, name, **options):
 
 
 def test_what_a_power_cut_leaves_is_restored(source, out, done):
-    for name in LABEL, XML, INDEX, README, "train/b_pca1.png":
+    for name in XML, INDEX, README, "train/b_pca1.png":
         cut(out / name, 0)
     for name in COPY, MASK, HELD_OUT:
         cut(out / name)
     assert go(source, out, copies=2).edited == []
+    assert tree(out) == done
+
+
+@pytest.mark.parametrize("remedy", ["delete", "blank line"])
+def test_an_emptied_yolo_label_fails_with_both_remedies(source, out, done, remedy):
+    cut(out / LABEL, 0)
+    stderr = run_augment(source, out, "-n", 2, "--overwrite", code=1).stderr
+    assert f"{LABEL} is empty" in stderr and remedy in stderr
+    assert (out / LABEL).read_bytes() == b""
+    if remedy == "delete":
+        (out / LABEL).unlink()
+    else:
+        append(out / LABEL, b"\n")
+        done[LABEL] = b"\n"
+    go(source, out, copies=2)
     assert tree(out) == done
 
 
@@ -122,10 +138,14 @@ def test_an_emptied_manifest_does_not_let_old_files_stay(source, out, done):
     check_stops(source, out, "train/a_pca2.jpg", copies=1, exclude=[INDEX])
 
 
-def test_a_cut_copy_gives_way_to_other_settings(source, out, done):
-    cut(out / COPY)
-    go(source, out, copies=2, seed=3, overwrite=True)
-    go(source, out.with_name("fresh"), copies=2, seed=3)
+@pytest.mark.parametrize("name", [COPY, "train/a_pca2.jpg"], ids=["due", "stale"])
+def test_a_cut_copy_with_other_settings_fails_by_name(source, out, done, name):
+    cut(out / name, 0.95)
+    with pytest.raises(FilesFailed, match=f"{name} is cut short"):
+        go(source, out, seed=3, overwrite=True)
+    (out / name).unlink()
+    go(source, out, seed=3, overwrite=True)
+    go(source, out.with_name("fresh"), seed=3)
     assert tree(out) == tree(out.with_name("fresh"))
 
 
@@ -286,7 +306,7 @@ main()
 @pytest.mark.slow
 def test_edits_cuts_kills_and_reruns(source, out, tmp_path, seed):
     """No byte of the user's is ever lost, and the last run leaves whole files."""
-    rng, mine = random.Random(seed), {}
+    rng, mine, was_cut = random.Random(seed), {}, set()
 
     def pick():
         options = {"copies": rng.randint(1, 3), "seed": rng.randrange(2)}
@@ -297,10 +317,15 @@ def test_edits_cuts_kills_and_reruns(source, out, tmp_path, seed):
         while True:
             try:
                 return go(source, out, overwrite=True, **options)
+            except FilesFailed as error:
+                name = re.match(r"its copy (\S+) is (cut|empty)", error.failures[0].cause)[1]
+                assert name in was_cut
+                mine.pop(name, None)
             except FancyPCAError as error:
                 name = os.path.relpath(str(error).partition(" is in the way")[0], out)
-                assert (out / name).read_bytes() == mine.pop(name)
-                (out / name).unlink()
+                assert name in was_cut or (out / name).read_bytes() == mine[name]
+                mine.pop(name, None)
+            (out / name).unlink()
 
     rerun(pick()[0])
     for step in range(14):
@@ -315,6 +340,7 @@ def test_edits_cuts_kills_and_reruns(source, out, tmp_path, seed):
             build(out, {name: mine[name]})
         elif action == 2 and name not in mine:
             cut(out / name, rng.random() if name.endswith((".jpg", ".png")) else 0)
+            was_cut.add(name)
         elif action == 3:
             arguments = [*augmenting(source, out, *pick()[1]), str(rng.randrange(16))]
             subprocess.run(
@@ -326,4 +352,5 @@ def test_edits_cuts_kills_and_reruns(source, out, tmp_path, seed):
 
     rerun(options := pick()[0])
     go(source, tmp_path / "fresh", **options)
-    assert tree(out) == tree(tmp_path / "fresh") | mine
+    emptied_labels = {name: b"" for name in was_cut & names(out) if name.endswith(".txt")}
+    assert tree(out) == emptied_labels | tree(tmp_path / "fresh") | mine

@@ -8,15 +8,15 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 from cluster import dask_cluster
 from helpers import (
-    JOURNAL,
     MANIFEST,
     augmenting,
     build,
+    logged,
     mask,
     photo,
     run,
@@ -177,12 +177,7 @@ def test_dask_even_when_a_worker_is_killed(dataset, alone, out, tmp_path):
         with start(
             *augmenting(dataset, tmp_path / "rough", "-n", 40, "--scheduler", address)
         ) as job:
-
-            def is_under_way():
-                with suppress(FileNotFoundError):
-                    return (tmp_path / "rough" / JOURNAL).stat().st_size > 50_000
-
-            wait_until(is_under_way)
+            wait_until(lambda: logged(tmp_path / "rough") > 50_000)
             cluster.workers[0].send_signal(signal.SIGKILL)
             assert job.poll() is None
             assert job.wait() == 0

@@ -8,38 +8,31 @@ from ...dataset.overview import folder_roles
 from ...dataset.tree.paths import spread
 from ...errors import BadFile
 from ...files import MEGABYTE
-from ...output.folder import Entry
-from ...output.journal import Journal
-from .plan import Job, Kind, Plan
-from .shard_contents import ShardPass
+from .plan import Job, Kind
+from .shard_files import ShardPass
 from .summary import AugmentSummary
-from .survey import Survey
 from .tasks import Tasks
+from .update import Update
 
 _PHOTOS_COPIED = 12
 _SHARDS_STARTED, _BYTES_OF_A_SHARD = 3, 4 * MEGABYTE
 
 
-def foresee(
-    plan: Plan, journal: Journal, tasks: Tasks, found: Survey, summary: AugmentSummary
-) -> None:
-    for job in _jobs_that_write(plan, found):
+def foresee(update: Update, summary: AugmentSummary) -> None:
+    plan, would = update.plan, update.done
+
+    def jobs() -> Iterator[Job]:
+        return update.pending(chain(plan.picture_jobs(), plan.label_jobs(update.failed)))
+
+    for job in jobs():
         copies = len(job.shifted)
-        summary.copies += copies
-        summary.carried += len(job.outputs) - copies
-    if summary.copies or summary.carried or found.stale:
-        summary.carried += sum(len(index.files(plan.sides)) for index in plan.indexes)
-    for _, names in found.stale_files(plan, journal):
-        ours = [name for name in names if name not in found.edited]
-        summary.removed += sum(tasks.out.entry(name) is not Entry.NOTHING for name in ours)
-    summary.estimated_bytes = _estimate(_jobs_that_write(plan, found), tasks, len(plan.to_shift))
+        would.copies += copies
+        would.carried += len(job.outputs) - copies
+    would.removed = update.found.removed
+    if would.copies or would.carried or would.removed:
+        would.carried += sum(len(index.files(plan.sides)) for index in plan.indexes)
+    summary.estimated_bytes = _estimate(jobs(), update.tasks, len(plan.to_shift))
     summary.folders = folder_roles(plan.dataset)
-
-
-def _jobs_that_write(plan: Plan, found: Survey) -> Iterator[Job]:
-    for job in found.pending(chain(plan.picture_jobs(), plan.label_jobs(found.failed))):
-        if job.source not in found.with_all_files:
-            yield job
 
 
 def _estimate(jobs: Iterable[Job], tasks: Tasks, sources: int) -> int:
@@ -48,7 +41,7 @@ def _estimate(jobs: Iterable[Job], tasks: Tasks, sources: int) -> int:
     sample: list[Job] = []
     stride = sources // _PHOTOS_COPIED + 1
     for number, job in enumerate(jobs):
-        size, copies = tasks.source.size(job.source), len(job.shifted)
+        size, copies = tasks.out.source.size(job.source), len(job.shifted)
         shifted += size * copies
         carried += size * (len(job.outputs) - copies)
         if copies and (not sample or number % stride == 0):
@@ -64,15 +57,15 @@ def _growth(sample: list[Job], tasks: Tasks) -> float:
         one_copy = job.only([max(job.outputs.values())])
         with suppress(BadFile):
             after += _size_of_copy(one_copy, tasks)
-            before += tasks.source.size(job.source)
+            before += tasks.out.source.size(job.source)
     return after / before if before else 1
 
 
 def _size_of_copy(job: Job, tasks: Tasks) -> float:
+    files = tasks.files_of(job)
     if job.kind is Kind.PHOTO:
-        [content] = tasks.recipe.contents(job, tasks.source.read_photo(job.source))
-        return sum(map(len, content.chunks))
-    making, size = ShardPass(tasks.source, tasks.recipe, job), 0
+        return files.checksum(*job.outputs).size
+    making, size = ShardPass(files, job), 0
     for _, chunks in making.pieces():
         size += sum(map(len, chunks))
         if size > _BYTES_OF_A_SHARD:

@@ -1,7 +1,7 @@
-"""What OUT should hold, as one small job for each source. Nothing here touches the disk."""
+"""What OUT should hold, as one small job for each source. Nothing here touches OUT."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import Enum, auto
 from functools import cached_property
@@ -30,8 +30,8 @@ class Kind(Enum):
     TEXT = auto()  # a label, a list of classes or a README
     INDEX = auto()
     LINK = auto()
-    UNSELECTED = auto()  # recorded earlier, and left out of this run
-    NOT_FOUND = auto()  # recorded earlier, and now deleted or out of reach
+    LEFT_OUT = auto()  # recorded earlier, and now excluded or out of reach
+    GONE = auto()  # recorded earlier, and now deleted
     DROPPED = auto()  # recorded earlier, and now of no use, such as a label with no photo
 
 
@@ -68,11 +68,6 @@ class Job(NamedTuple):
 
     def only(self, copies: Container[int]) -> Job:
         return self._replace(outputs={name: n for name, n in self.outputs.items() if n in copies})
-
-    def without(self, names: Collection[str]) -> Job:
-        if not names:
-            return self
-        return self._replace(outputs={k: n for k, n in self.outputs.items() if k not in names})
 
 
 class Plan:
@@ -126,10 +121,14 @@ class Plan:
     def jobs(self) -> Iterator[Job]:
         yield from self.picture_jobs()
         yield from self.label_jobs()
-        for index in self.indexes:
-            yield Job(index.path, Kind.INDEX, dict.fromkeys(index.files(self.sides), 0))
-        for link in self.links:
-            yield Job(link, Kind.LINK, self._on_each_side(link))
+        yield from map(self.index_job, self.indexes)
+        yield from map(self.link_job, self.links)
+
+    def index_job(self, index: Index) -> Job:
+        return Job(index.path, Kind.INDEX, dict.fromkeys(index.files(self.sides), 0))
+
+    def link_job(self, link: str) -> Job:
+        return Job(link, Kind.LINK, self._on_each_side(link))
 
     def picture_jobs(self) -> Iterator[Job]:
         dataset = self.dataset
@@ -187,20 +186,23 @@ class Plan:
                 masks[photo].append(mask)
         return masks
 
-    def leftover_jobs(self, recorded: list[str]) -> list[Job]:
+    def leftover_jobs(self, recorded: Iterable[str]) -> Iterator[Job]:
         """Jobs without outputs, for the recorded sources that have no part in this run."""
-        if not recorded or self.options.shard:
-            return []
-        dataset, planned = self.dataset, set(self.sources())
-        kinds = dict.fromkeys(dataset.others, Kind.DROPPED)
-        kinds |= dict.fromkeys(dataset.unselected, Kind.UNSELECTED)
-        if self.options.overwrite:  # an index that is not written again may name removed files
-            kinds |= dict.fromkeys(dataset.unread, Kind.INDEX)
-        leftovers = [source for source in recorded if source not in planned]
-        if leftovers:  # a disk that ignores case still finds `a.png` once it has become `A.png`
-            renamed = set(map(folded, planned))
-            kinds = {each: Kind.DROPPED for each in leftovers if folded(each) in renamed} | kinds
-        return [Job(source, kinds.get(source, Kind.NOT_FOUND), {}) for source in leftovers]
+        dataset, options = self.dataset, self.options
+        leftovers = set(recorded).difference(self.sources())
+        if not leftovers or options.shard:
+            return
+        others, planned = set(dataset.others), set(map(folded, self.sources()))
+        for source in sorted(leftovers):
+            if source in dataset.unread and options.overwrite:  # it may name removed files
+                kind = Kind.INDEX
+            elif source in dataset.unselected:
+                kind = Kind.DROPPED if options.prune else Kind.LEFT_OUT
+            elif source in others or folded(source) in planned:  # `a.png` may have become `A.png`
+                kind = Kind.DROPPED
+            else:
+                kind = Kind.GONE if dataset.source.is_gone(source) else Kind.LEFT_OUT
+            yield Job(source, kind, {})
 
     def _outputs(self, photo: str) -> dict[str, int]:
         if photo in self.dataset.held_out:
@@ -278,10 +280,3 @@ def _repeated_hashes(plan: Plan) -> set[int]:
     hashes.sort()
     is_repeated = hashes[1:] == hashes[:-1]
     return set(hashes[1:][is_repeated].tolist())
-
-
-def stale_names(job: Job, known: Iterable[str], source_is_gone: bool = True) -> list[str]:
-    """A source that is merely left out or out of reach keeps its copies."""
-    if job.kind is Kind.UNSELECTED or (job.kind is Kind.NOT_FOUND and not source_is_gone):
-        return []
-    return [name for name in known if name not in job.outputs]

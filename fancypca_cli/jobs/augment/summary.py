@@ -4,13 +4,11 @@ from dataclasses import dataclass, field
 
 from ...dataset.overview import FolderRole, Overview
 from ...dataset.selection import in_share
-from ...errors import (
-    Failure,
-)
-from ...output.journal import Journal
-from .plan import Plan
-from .survey import Survey
-from .tally import Tally
+from ...dataset.tree.paths import is_a_picture
+from ...errors import Failure
+from ...shards import shard_suffix
+from .plan import Kind
+from .update import Update
 
 
 @dataclass
@@ -38,39 +36,43 @@ class AugmentSummary:
     estimated_bytes: int | None = None  # these two only in a dry run
     folders: list[FolderRole] | None = None
 
-    def take_tally(self, tally: Tally) -> None:
-        self.repeats = tally.repeats
-        self.routes = dict(sorted(tally.routes.items()))
-        self.losses = dict(sorted(tally.losses.items()))
-        self.warnings += sorted(set(tally.warnings))
-        self.failures += tally.failures
-        if self.typical_shift is None:  # each image has its own statistics
-            self.typical_shift = tally.typical_shift
-
-    def take_survey(self, found: Survey, plan: Plan, journal: Journal) -> None:
+    def take(self, update: Update) -> None:
         """For when the writing is over, and so the failures are known."""
-        done = [photo for photo in plan.to_shift if photo not in found.failed]
-        if plan.dataset.is_sharded:
-            self._count_shards(done, found, plan, journal)
-        else:
-            self.photos = len(done)
-        self.dataset.held_out -= len(found.failed.intersection(plan.dataset.held_out))
-        unlisted = [f for f in plan.dataset.failures if in_share(f.path, plan.options.shard)]
-        self.failures = sorted({*self.failures, *unlisted, *found.failures})
-        self.up_to_date += found.up_to_date
-        self.edited = sorted(found.edited)
+        plan, found, done = update.plan, update.found, update.done
+        self.copies, self.carried, self.removed = done.copies, done.carried, done.removed
+        self.up_to_date = found.up_to_date + done.up_to_date
+        self.edited = sorted({*found.edited, *done.edited})
+        self.repeats = done.repeats
+        self.routes = dict(sorted(done.routes.items()))
+        self.losses = dict(sorted(done.losses.items()))
+        self.warnings += sorted(set(done.warnings))
+        if self.typical_shift is None:  # each image has its own statistics
+            self.typical_shift = done.typical_shift
         self.balanced = sorted(plan.classes)
         self.has_originals = plan.options.keep_originals
-        self.excluded_with_copies = found.excluded_with_copies
 
-    def _count_shards(self, done: list[str], found: Survey, plan: Plan, journal: Journal) -> None:
+        finished = [photo for photo in plan.to_shift if photo not in update.failed]
+        if plan.dataset.is_sharded:
+            self._count_shards(finished, update)
+        else:
+            self.photos = len(finished)
+        self.dataset.held_out -= len(update.failed.intersection(plan.dataset.held_out))
+        unlisted = [f for f in plan.dataset.failures if in_share(f.path, plan.options.shard)]
+        self.failures = sorted({*self.failures, *unlisted, *done.failures})
+        for source, kind, *_ in update.leftovers:
+            if kind is Kind.LEFT_OUT and source in plan.dataset.unselected:
+                is_a_photo = is_a_picture(source) or shard_suffix(source)
+                if is_a_photo and source not in plan.dataset.masks and update.journal.lines(source):
+                    self.excluded_with_copies += 1
+
+    def _count_shards(self, finished: list[str], update: Update) -> None:
         """From their rows, since this run may have read few of them."""
-        self.dataset.shards = len(done)
+        self.dataset.shards = len(finished)
         were_read = set()
-        if not plan.options.dry_run:
-            were_read = {job.source for job in found.pending(plan.picture_jobs())}
-        for shard in done:
-            copies = [row for row in journal.known(shard).values() if row.is_shifted]
+        if not update.plan.options.dry_run:
+            were_read = {job.source for job in update.pending(update.plan.picture_jobs())}
+        for shard in finished:
+            copies = [row for row in update.journal.rows(shard) if row.is_shifted]
             if not copies:
                 continue
             self.photos += copies[0].photos or 0

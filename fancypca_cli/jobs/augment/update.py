@@ -1,140 +1,226 @@
-"""Bring OUT in line with the plan, once the survey has found nothing against that."""
+"""Bring OUT in line with the plan: first a survey, which may refuse, and then the changes."""
 
-import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from itertools import chain
 
-from ...dataset.rewrite.base import Index
-from ...dataset.tree.paths import folder_of, join, relative_to
-from ...errors import (
-    BadFile,
-    Failure,
-)
-from ...output.folder import Entry
+from ...dataset.tree.paths import folded, folder_of, is_a_picture, join, with_parents
+from ...errors import BadFile, Failure, FancyPCAError
+from ...output.history import rows_that_hold
 from ...output.journal import Journal
-from ...output.rows import Row
+from ...output.rows import lines_of
+from ...shards import shard_suffix
 from ...workers.batches import Workers
-from .index_files import IndexFiles
-from .plan import Job, Kind, Plan
-from .summary import AugmentSummary
-from .survey import Survey
-from .tally import Tally
-from .tasks import Item, Removal, Tasks
+from .index_files import ForeseenIndexFiles, IndexFiles, LinkFiles
+from .plan import Job, Kind, Plan, check_names
+from .report import Report
+from .source_files import SourceFiles
+from .tasks import Item, Tasks, in_the_way
+
+Task = Callable[[Item, Report], bytes]
 
 
-@dataclass
 class Update:
-    plan: Plan
-    journal: Journal
-    tasks: Tasks
-    workers: Workers
-    found: Survey
-    summary: AugmentSummary
-    tally: Tally = field(default_factory=Tally)
+    def __init__(self, plan: Plan, journal: Journal, tasks: Tasks) -> None:
+        self.plan, self.journal, self.tasks, self._out = plan, journal, tasks, journal.out
+        self.leftovers = list(plan.leftover_jobs(journal.places))
+        self.found, self.done = Report(), Report()
+        self.failed: set[str] = set()  # sources, and the photos of failed labels
+        self._blocking: list[Job] = []  # whose stale files hold a name that another source needs
+        self._unfinished: list[Job] = []
 
-    def run(self) -> None:
-        """Labels follow the photos that worked, and indexes list what is then in OUT."""
-        plan, journal, found, summary = self.plan, self.journal, self.found, self.summary
-        index_files = IndexFiles(plan, journal, self.tasks)
-        for index in plan.indexes:
-            with suppress(BadFile):  # it fails by name below
-                index_files.adopt(index)
-        for source in found.vanished:
-            journal.forget_absent(source, journal.known(source))
-        self._remove(found.to_remove_first, len(found.to_remove_first))
-
-        self._write_files("augmenting", plan.picture_jobs)
-        self._write_files("labelling", lambda: plan.label_jobs(found.failed))
-        summary.removed += self._remove(found.stale_files(plan, journal), len(found.stale))
-        for index in plan.indexes:
-            self._write_index(index_files, index)
-        for link, target in plan.links.items():
-            for side in plan.sides:
-                self._write_link(link, target, side)
-        summary.take_tally(self.tally)
-
-    def _write_files(self, stage: str, jobs: Callable[[], Iterator[Job]]) -> None:
-        journal, summary, unfinished = self.journal, self.summary, []
-
-        def claim(batch: list[Item]) -> None:
-            journal.claim({job.source: list(job.outputs) for job, _ in batch})
-
-        total = sum(1 for _ in self.found.pending(jobs()))
-        items = ((job, journal.blocks(job.source)) for job in self.found.pending(jobs()))
-        for (job, _), written in self.workers.map(
-            self.tasks.write, items, stage=stage, total=total, before_submit=claim
-        ):
-            if isinstance(written, BadFile):
-                self._fail(job.source, written)
-                finished = {n for n, row in journal.known(job.source).items() if row.is_finished}
-                unfinished.append((job, [name for name in job.outputs if name not in finished]))
-                continue
-            journal.record(job.source, written.rows)
-            if job.kind is Kind.SHARD:  # a kill would cost a whole shard's work
-                journal.flush()
-            summary.copies += written.copies
-            summary.carried += written.carried
-            summary.up_to_date += written.unchanged
-            self.tally.add(written.tally)
-        self._remove(unfinished, len(unfinished))
-
-    def _remove(self, files: Iterable[tuple[Job, list[str]]], sources: int) -> int:
-        """Remove those that are still ours, and forget them all. Return how many there were."""
-        journal, count = self.journal, 0
-        items = (Removal(job, journal.blocks(job.source), names) for job, names in files)
-        for (job, _, names), removed in self.workers.map(
-            self.tasks.remove,
-            items,
-            stage="removing",
-            total=sources,
-            before_submit=lambda batch: journal.begin(),
-        ):
-            if isinstance(removed, BadFile):
-                self._fail(job.source, removed)
-                journal.forget_absent(job.source, names)
-                continue
-            journal.forget(job.source, names)
-            self.found.edited.update(removed.edited)
-            count += removed.files
-        return count
-
-    def _write_index(self, index_files: IndexFiles, index: Index) -> None:
-        try:
-            for was_written in index_files.write(index):
-                self.summary.carried += was_written
-                self.summary.up_to_date += not was_written
-        except BadFile as error:
-            self._fail(index.path, error)
-            earlier = list(self.journal.known(index.path))  # it may name files that are gone now
-            self._remove([(Job(index.path, Kind.INDEX, {}), earlier)], 1)
-
-    def _write_link(self, link: str, target: str, side: str) -> None:
-        journal, out, name = self.journal, self.tasks.out, join(side, link)
-        known = journal.known(link).get(name)
-        if not os.path.isdir(f"{out.path}/{join(side, target)}"):  # nothing came of that folder
-            if known:
-                self.summary.removed += self._remove([(Job(link, Kind.LINK, {}), [name])], 1)
-            return
-
-        relative = relative_to(target, folder_of(link))
-        row, is_right = Row(name, link, link=relative), out.links_to(name, relative)
-        is_as_we_left_it = bool(known and known.link and out.links_to(name, known.link))
-        if out.entry(name) is Entry.LINK and not (is_right or is_as_we_left_it):
-            self.found.edited.add(name)
-            return
-        if is_right and known == row:
-            return
-        journal.claim({link: [name]})
-        try:
-            out.link(name, relative, link)
-        except BadFile as error:
-            self._fail(link, error)
-            journal.forget_absent(link, [name])
+    def survey(self, workers: Workers) -> None:
+        """Find what there is to do, or why it must not be done. This writes nothing."""
+        plan, found = self.plan, self.found
+        check_names(plan, self._out.ignores_case)
+        if self.journal.folder_is_new:  # then only the labels need reading
+            jobs, total = plan.label_jobs(), len(plan.labels) + len(plan.documents)
         else:
-            journal.record(link, row.line())
+            sources = [*plan.sources(), *(job.source for job in self.leftovers)]
+            self._out.check_folders(self._folders_of(sources))
+            jobs = chain(plan.picture_jobs(), plan.label_jobs(), self.leftovers)
+            total = len(sources) - len(plan.indexes) - len(plan.links)
+        for job, error in self._run(workers, "checking", self.tasks.inspect, jobs, total, found):
+            self._fail_early(job, error)
+        of_the_parent = Report()
+        for files in self._indexes(ForeseenIndexFiles), self._links():
+            for each in files:
+                with suppress(BadFile):  # it fails by name when its turn comes
+                    self._run_here(self.tasks.inspect, each, of_the_parent)
+        of_the_parent.up_to_date = 0  # that shows only once the other files are written
+        found.add(of_the_parent)
+
+        if conflicts := self._conflicts():
+            raise in_the_way(self._out, conflicts)
+        if found.needs_overwrite and not plan.options.overwrite:
+            raise _needs_overwrite(found.needs_overwrite, plan)
+
+    def _folders_of(self, sources: list[str]) -> set[str]:
+        mirrored = set(map(folder_of, sources))
+        folders = {join(side, folder) for folder in mirrored for side in self.plan.sides}
+        folders.update(folder_of(index.path) for index in self.plan.indexes)
+        return with_parents(folders | self.journal.folders)
+
+    def _fail_early(self, job: Job, error: BadFile) -> None:
+        if job.photo and any(job.outputs.values()):
+            self.failed.update(self.plan.dataset.labels[job.source])
+            error = BadFile(f"{error}; so {job.photo} is left out too")
+        self._fail(job.source, error)
+        holding = rows_that_hold(self.journal.rows(job.source), self._out)
+        self.journal.record(job.source, lines_of(row for row, _ in holding.values()))
+
+    def _conflicts(self) -> dict[str, str]:
+        """A file that one source has no row for may be a stale file of another, and then goes."""
+        conflicts = dict(self.found.conflicts)
+        wanted = {folded(name): name for name in self.found.unrecorded}
+        edited = set(self.found.edited)
+        for job in self.stale_jobs() if wanted else ():
+            for name in {row.output for row in self.journal.rows(job.source)} - job.outputs.keys():
+                other = wanted.get(folded(name))
+                if other and name not in edited and self._out.is_one_file(name, other):
+                    conflicts.pop(other, None)
+                    self._blocking.append(job)
+
+        # Without rows they cannot be removed, and they might be on the wrong side of a split.
+        if self.journal.has_lost_its_rows and not self.plan.options.shard:
+            planned = {name for job in self.plan.jobs() for name in job.outputs}
+            for name in self._out.files():
+                if (is_a_picture(name) or shard_suffix(name)) and name not in planned:
+                    conflicts[name] = "fancypca did not write it with these options; move it"
+        return conflicts
+
+    def pending(self, jobs: Iterable[Job]) -> Iterator[Job]:
+        for job in jobs:
+            copies = self.found.due.get(job.source)
+            if job.source not in self.failed and copies != ():
+                yield job.only(copies) if copies else job
+
+    def stale_jobs(self) -> Iterator[Job]:
+        """A source that failed, or whose photo did, keeps what it has."""
+        stale = set(self.found.stale)
+        for job in chain(self.plan.jobs(), self.leftovers) if stale else ():
+            if job.source in stale and self.failed.isdisjoint([job.source, job.photo]):
+                yield job
+
+    def write_files(self, workers: Workers) -> None:
+        """Labels follow the photos that worked."""
+        plan = self.plan
+        if self._blocking:
+            self._remove(workers, {job.source: job for job in self._blocking}.values())
+            self.journal.save()  # or after a kill, two sources would have a row for one name
+        self._write(workers, "augmenting", plan.picture_jobs)
+        self._write(workers, "labelling", lambda: plan.label_jobs(self.failed))
+        self._remove(workers, self.stale_jobs())
+        if plan.options.prune and plan.options.skip_bad:
+            self._remove(workers, self._jobs_for_what_failed())
+
+    def _jobs_for_what_failed(self) -> Iterator[Job]:
+        """A clean build has nothing of such a source, nor of its labels."""
+        labels = self.plan.dataset.labels.items()
+        gone = self.failed | {label for label, photos in labels if self.failed.issuperset(photos)}
+        gone.update(job.source for job in self.leftovers)
+        return (Job(source, Kind.DROPPED, {}) for source in gone if source in self.journal.places)
+
+    def _write(self, workers: Workers, stage: str, jobs: Callable[[], Iterator[Job]]) -> None:
+        if total := sum(1 for _ in self.pending(jobs())):
+            self.journal.begin()
+            if self.plan.dataset.is_sharded and not self.plan.options.shard:
+                self._out.remove_temporary_files()  # a killed worker leaves gigabytes
+            pending = self.pending(jobs())
+            for job, error in self._run(
+                workers, stage, self.tasks.write, pending, total, self.done
+            ):
+                self._fail(job.source, error)
+                self._unfinished.append(job)
+
+    def _remove(self, workers: Workers, jobs: Iterable[Job]) -> None:
+        if jobs := list(jobs):
+            self.journal.begin()
+            remove = self.tasks.remove
+            for job, error in self._run(workers, "removing", remove, jobs, len(jobs), self.done):
+                self._fail(job.source, error)
+
+    def finish(self) -> None:
+        """For when the workers have stopped. Indexes list what is then in OUT."""
+        self._take_back_unfinished()
+        for files in self._indexes(IndexFiles):
+            self._update_here(files)
+        if not self.plan.options.shard:  # another share may be about to write there
+            failed = [name for job in self._unfinished for name in job.outputs]
+            if failed or self.journal.has_changed:
+                self._out.remove_if_empty(
+                    with_parents({*map(folder_of, failed), *self.journal.folders})
+                )
+        for link in self._links():
+            self._update_here(link.without_dead_links())
+
+    def _take_back_unfinished(self) -> None:
+        """A source that failed half-way keeps only the files that it had before."""
+        jobs = {job.source for job in self._unfinished if any(map(self._out.look, job.outputs))}
+        logged: dict[str, bytes] = defaultdict(bytes)
+        for source, lines in self.journal.logged(jobs) if jobs else ():
+            logged[source] += lines
+        for source, lines in logged.items():
+            before = {row.output: 0 for row in self.journal.rows(source)}
+            self.journal.record(source, self.journal.lines(source) + lines)
+            self._run_here(self.tasks.remove, Job(source, Kind.DROPPED, before), Report())
+
+    def _update_here(self, files: SourceFiles) -> None:
+        found, source = Report(), files.job.source
+        try:
+            self._run_here(self.tasks.inspect, files, found)
+            self.done.up_to_date += found.up_to_date
+            if found.stale:
+                self.journal.begin()
+                self._run_here(self.tasks.remove, files, self.done)
+            if files.job.outputs and source not in found.due:
+                self.journal.begin()
+                self._run_here(self.tasks.write, files, self.done)
+        except BadFile as error:
+            self._fail(source, error)
+            self.journal.begin()  # an earlier index may name files that are gone now
+            self._run_here(self.tasks.remove, Job(source, Kind.DROPPED, {}), Report())
+
+    def _indexes(self, kind: type[IndexFiles]) -> Iterator[IndexFiles]:
+        return (kind(self.plan, self.journal, self.tasks.recipe, i) for i in self.plan.indexes)
+
+    def _links(self) -> Iterator[LinkFiles]:
+        return (LinkFiles(self.plan, self.journal, self.tasks.recipe, n) for n in self.plan.links)
+
+    def _run(
+        self,
+        workers: Workers,
+        stage: str,
+        task: Task,
+        jobs: Iterable[Job],
+        total: int,
+        report: Report,
+    ) -> Iterator[tuple[Job, BadFile]]:
+        """Record the rows that come back, and yield the failures."""
+        items = ((job, self.journal.lines(job.source)) for job in jobs)
+        for (job, lines), result in workers.map(
+            task, items, stage=stage, total=total, notes=report
+        ):
+            if isinstance(result, BadFile):
+                yield job, result
+            elif result != lines:
+                self.journal.record(job.source, result)
+
+    def _run_here(self, task: Task, work: Job | SourceFiles, report: Report) -> None:
+        source = self.tasks.files_of(work).job.source
+        self.journal.record(source, task((work, self.journal.lines(source)), report))
 
     def _fail(self, source: str, error: BadFile) -> None:
-        if source not in self.found.failed:
-            self.found.failures.append(Failure(source, str(error)))
-        self.found.failed.add(source)
+        self.done.failures.append(Failure(source, str(error)))
+        self.failed.add(source)
+
+
+def _needs_overwrite(reasons: dict[str, str], plan: Plan) -> FancyPCAError:
+    message = f"{min(reasons)} {reasons[min(reasons)]}"
+    if len(reasons) > 1:
+        message += f" (and so for {len(reasons) - 1:,} more sources)"
+    advice = (
+        "run without --shard and with --overwrite" if plan.options.shard else "pass --overwrite"
+    )
+    return FancyPCAError(f"{message}; {advice}, or use another -o")
