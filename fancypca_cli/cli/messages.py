@@ -138,6 +138,8 @@ def fit_lines(summary: FitSummary, output: str) -> Iterator[str]:
 def augment_lines(summary: AugmentSummary, output: str, options: AugmentOptions) -> Iterator[str]:
     yield _what_was_augmented(summary)
     yield _what_was_written(summary, output)
+    if summary.shard_patterns:
+        yield f"Copies: {some_of(summary.shard_patterns)}"
     parts = [f"Statistics: {summary.stats}"]
     if summary.typical_shift is not None:
         parts.append(f"typical shift {summary.typical_shift:.2g} levels of 255")

@@ -15,6 +15,10 @@ def shard_suffix(path: str) -> str:
     return match[0].lower() if match else ""
 
 
+def is_a_tar(path: str) -> bool:
+    return shard_suffix(path) not in ("", ".parquet")
+
+
 def is_an_archive(path: str) -> bool:
     return _ARCHIVE_SUFFIX.search(path) is not None
 

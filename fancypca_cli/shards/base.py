@@ -27,7 +27,9 @@ class Picture(NamedTuple):
     data: bytes
 
 
-class Sample(NamedTuple):
+class Record(NamedTuple):
+    """One sample as a shard stores it."""
+
     key: str  # what the names of its members start with, or the number of its row
     pictures: list[Picture]
     has_labels: bool
@@ -36,8 +38,8 @@ class Sample(NamedTuple):
     fault: Failure | None = None  # a field that cannot be read
 
 
-class SampleCopy(NamedTuple):
-    sample: Sample
+class RecordCopy(NamedTuple):
+    sample: Record
     photos: Mapping[int, Sequence[bytes | memoryview]]  # new bytes, by place in `sample.pictures`
 
 
@@ -47,7 +49,7 @@ class Writer(ABC):
     warning = ""  # about a loader that reads the shard, and not this copy
 
     @abstractmethod
-    def add(self, batch: list[SampleCopy]) -> list[bytes]: ...
+    def add(self, batch: list[RecordCopy]) -> list[bytes]: ...
 
     @abstractmethod
     def finish(self) -> list[bytes]: ...
@@ -129,7 +131,7 @@ class Shard(ABC):
         return {}
 
     @abstractmethod
-    def batches(self, split_column: str | None = None) -> Iterator[list[Sample]]:
+    def batches(self, split_column: str | None = None) -> Iterator[list[Record]]:
         """All samples in order. Where batches end depends on nothing but the shard's bytes."""
 
     @abstractmethod

@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from ..errors import BadFile, Failure, cause_of
 from ..files import MEGABYTE
 from ..images.formats import SUFFIXES, name_of_format
-from .base import PIECE_BYTES, Picture, Sample, SampleCopy, Shard, Writer
+from .base import PIECE_BYTES, Picture, Record, RecordCopy, Shard, Writer
 
 _BATCH_BYTES, _BATCH_ROWS = 4 * MEGABYTE, 512  # a batch becomes a row group of each copy
 _FEW_ROWS = 64
@@ -95,7 +95,7 @@ class ParquetShard(Shard):
         with reading_parquet():
             return _ParquetWriter(self._parquet, copy, suffix)
 
-    def batches(self, split_column: str | None = None) -> Iterator[list[Sample]]:
+    def batches(self, split_column: str | None = None) -> Iterator[list[Record]]:
         fields: dict[str, bool] = {}  # of bytes: whether each holds pictures
         with reading_parquet():
             for batch in self._parquet.iter_batches(self._rows_a_batch(), use_threads=False):
@@ -117,7 +117,7 @@ class ParquetShard(Shard):
 
     def _samples(
         self, batch: Any, fields: dict[str, bool], split_column: str | None
-    ) -> Iterator[Sample]:
+    ) -> Iterator[Record]:
         rows = batch.select(self._binary_columns).to_pylist()
         found = [[place for title in row for place in _places(row, title, title)] for row in rows]
         _learn(fields, list(chain.from_iterable(found)))
@@ -127,7 +127,7 @@ class ParquetShard(Shard):
             places = [place for place in found[number] if fields[place.field]]
             pictures = [Picture(place.field, place.data or b"") for place in places]
             key, row = str(self._rows_read + number), _Row(batch, number, values, places)
-            yield Sample(key, pictures, has_labels, splits[number], row, _fault(row))
+            yield Record(key, pictures, has_labels, splits[number], row, _fault(row))
 
 
 def _learn(fields: dict[str, bool], places: list[_Place]) -> None:
@@ -179,7 +179,7 @@ class _ParquetWriter(Writer):
         self._mark, self._suffix, self._sink = f"_pca{copy}", suffix, io.BytesIO()
         self._writer = pq.ParquetWriter(self._sink, source.schema_arrow, **_encodings(source))
 
-    def add(self, batch: list[SampleCopy]) -> list[bytes]:
+    def add(self, batch: list[RecordCopy]) -> list[bytes]:
         if not batch:
             return []
         rows: list[_Row] = [copy.sample.stored for copy in batch]

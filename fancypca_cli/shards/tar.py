@@ -18,7 +18,7 @@ from isal import igzip, isal_zlib
 from ..errors import BadFile, Failure, cause_of
 from ..files import MEGABYTE, check_size, encode_text
 from ..images.formats import SUFFIXES, name_of_format
-from .base import PIECE_BYTES, Picture, Sample, SampleCopy, Shard, Writer
+from .base import PIECE_BYTES, Picture, Record, RecordCopy, Shard, Writer
 
 _BLOCK = tarfile.BLOCKSIZE
 _END = bytes(2 * _BLOCK)
@@ -97,7 +97,7 @@ class TarShard(Shard):
         for _ in self._members():
             pass
 
-    def batches(self, split_column: str | None = None) -> Iterator[list[Sample]]:
+    def batches(self, split_column: str | None = None) -> Iterator[list[Record]]:
         if split_column:
             raise BadFile(f"a tar has no column {split_column}; give each split its own shards")
         batch, size = [], 0
@@ -187,7 +187,7 @@ def _is_hidden(name: str) -> bool:
     return name.startswith(".", name.rfind("/") + 1) or name.startswith("__MACOSX/")
 
 
-def _sample(key: str, members: list[_Member]) -> Sample:
+def _sample(key: str, members: list[_Member]) -> Record:
     pictures, has_labels, fault = [], False, None
     for member in members:
         if member.data is None:
@@ -197,7 +197,7 @@ def _sample(key: str, members: list[_Member]) -> Sample:
             pictures.append(Picture(member.field, member.data or b""))
         elif member.field:
             has_labels = True
-    return Sample(key, pictures, has_labels, "", members, fault)
+    return Record(key, pictures, has_labels, "", members, fault)
 
 
 class _TarWriter(Writer):
@@ -209,7 +209,7 @@ class _TarWriter(Writer):
             # Encoded pictures hold no repeats to search for, so only runs are packed.
             self._gzip = zlib.compressobj(1, wbits=_GZIP_WINDOW, strategy=zlib.Z_RLE)
 
-    def add(self, batch: list[SampleCopy]) -> list[bytes]:
+    def add(self, batch: list[RecordCopy]) -> list[bytes]:
         chunks: list[bytes | memoryview] = []
         for copy in batch:
             for member, name, content in self._files(copy):
@@ -231,7 +231,7 @@ class _TarWriter(Writer):
             return [self._gzip.compress(data)]
         return [data]
 
-    def _files(self, copy: SampleCopy) -> Iterator[tuple[_Member, str, Any]]:
+    def _files(self, copy: RecordCopy) -> Iterator[tuple[_Member, str, Any]]:
         sample, place = copy.sample, 0
         fields = [member.field.lower() for member in sample.stored]
         for member in sample.stored:

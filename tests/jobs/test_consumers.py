@@ -12,10 +12,13 @@ from helpers import (
     CORPUS,
     build,
     encoded,
+    go,
+    names,
     needs_corpus,
     parquet_of,
     photo,
     regions,
+    run,
     run_augment,
     samples,
     tar_of,
@@ -382,3 +385,67 @@ def test_wids_and_names_with_a_prefix(source, out, folder):
     assert in_wids(out / "train_pca1.tar") == in_wids(source / "train.tar") != []
     with tarfile.open(out / "train_pca1.tar") as archive:
         assert archive.getnames() == [name.replace(".", "_pca1.") for name in members]
+
+
+@pytest.mark.parametrize(("length", "fits"), [(91, True), (92, False)])
+def test_wids_and_names_that_grow_too_long(source, out, length, fits):
+    members = {"k" * (length - 4) + name: data for name, data in samples(range(3)).items()}
+    build(source, {"train.tar": tar_of(members)})
+    assert len(in_wids(source / "train.tar")) == 3
+    summary = run_augment(source, out).stderr
+    assert ("train.tar: with _pca, names in its copies pass 100 bytes" in summary) != fits
+    if fits:
+        assert in_wids(out / "train_pca1.tar") == in_wids(source / "train.tar")
+
+
+@pytest.mark.parametrize("name", ["a.tar", "data/000.tar", "train.tar"])
+def test_one_tar_and_one_copy(source, out, load_dataset, name):
+    build(source, {name: tar_of(samples(range(3)))})
+    for copies in 1, 2:
+        run_augment(source, out, "-n", copies)
+        assert load_dataset(out)["train"]["cls"] == [0, 1, 2] * copies
+        run("check", out)
+
+
+def test_tars_that_come_to_one_folder_run_by_run(source, out, load_dataset):
+    build(source, {f"{name}.tar": tar_of(samples([n])) for n, name in enumerate("ab")})
+    run_augment(source / "a.tar", out)
+    assert load_dataset(out)["train"]["cls"] == [0]
+    run_augment(source / "b.tar", out)
+    assert load_dataset(out)["train"]["cls"] == [0, 1]
+    run_augment(source, out, "--prune")
+    assert names(out) == {"a_pca1.tar", "b_pca1.tar"}
+
+
+FEATURES = card("dataset_info: {features: [{name: png, dtype: image}, {name: cls, dtype: int64}]}")
+
+
+@pytest.mark.parametrize(
+    ("beside", "more", "remedy"),
+    [
+        ({"test-0.tar": tar_of(samples(range(3)))}, [], ["--exclude", "test-0.tar"]),
+        ({}, ["--keep-originals"], []),
+        (FEATURES, [], ["--exclude", "README.md"]),
+    ],
+)
+def test_a_new_format_leaves_no_row_without_its_picture(
+    source, out, load_dataset, beside, more, remedy
+):
+    build(source, {"train-0.tar": tar_of(samples(range(3)))}, beside)
+    refusal = run_augment(source, out, "--format", "webp", *more, code=2).stderr
+    assert (" ".join(remedy or more) in refusal, out.exists()) == (True, False)
+    run_augment(source, out, "--format", "webp", *remedy)
+    assert [row["webp"].format for row in load_dataset(out)["train"]] == ["WEBP"] * 3
+    run_augment(source, same := out.with_name("same"), "--format", "png", *more)
+    assert all(row["png"] for rows in load_dataset(same).values() for row in rows)
+
+
+def test_the_brace_patterns_give_the_copies(source, out):
+    expand_urls = pytest.importorskip("webdataset.shardlists").expand_urls
+    shards = [*(f"train-{n:04}.tar" for n in range(10)), "more/{8}.tar", "more/{10}.tar", "val.tar"]
+    build(source, dict.fromkeys(shards, tar_of(samples(range(1)))))
+    assert "train-{0000..0009}_pca{1..3}.tar" in run_augment(source, out, "-n", COPIES).stderr
+    build(source, {"train-0010.tar": b"cut off", "train-0011.tar": tar_of(samples(range(1)))})
+    patterns = go(source, out, copies=COPIES, skip_bad=True).shard_patterns
+    found = [name for pattern in patterns for name in expand_urls(pattern)]
+    assert sorted(found) == sorted(name for name in tree(out) if "_pca" in name)

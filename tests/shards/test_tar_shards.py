@@ -33,6 +33,7 @@ from helpers import (
 from fancypca_cli import FancyPCA, FancyPCAError, FilesFailed, fit
 
 JPEG = encoded(photo(), "JPEG")
+CARD = ".huggingface.yaml"  # that one tar in OUT gets
 
 
 def jpeg(number):
@@ -94,7 +95,7 @@ def test_unusual_names_never_reach_the_disk(source, out, tmp_path, format):
     go(source, out)
     expected = [f"{key}_pca1.{field}" for key in keys for field in ("JPG", "txt")]
     assert list(members_of(out / "a_pca1.tar")) == [*expected, "README"]
-    assert names(tmp_path) == {"source/a.tar", "out/a_pca1.tar", f"out/{MANIFEST}"}
+    assert names(tmp_path) == {"source/a.tar", "out/a_pca1.tar", f"out/{MANIFEST}", f"out/{CARD}"}
 
 
 def test_masks_are_found_by_content_and_photos_of_a_sample_share_a_draw(source, out):
@@ -222,10 +223,13 @@ def test_a_gzip_bomb_is_refused_from_its_header(shards, out, type):
 
 
 def test_options(shards, out):
-    go(shards, out, format="jpeg", keep_originals=True, copies=40)
+    go(shards, out, format="jpeg", copies=40, exclude="val-*")
     assert list(members_of(out / "train-0_pca40.tar"))[:2] == ["0000_pca40.jpg", "0000_pca40.cls"]
     assert members_of(out / "train-0_pca33.tar")["0000_pca33.jpg"][:2] == JPEG[:2]
-    assert tree(shards).items() < tree(out).items()
+    with pytest.raises(FancyPCAError, match=r"but not in val-0\.tar"):
+        go(shards, out, format="jpeg")
+    go(shards, out.with_name("all"), format="png", keep_originals=True)
+    assert tree(shards).items() < tree(out.with_name("all")).items()
     for option in "--balance", "--val-fraction=0.2":
         assert f"{option[:9]}" in run_augment(shards, out, option, code=2).stderr
     run("preview", shards, "-s", "imagenet", "-o", out / "preview.png")
@@ -417,7 +421,7 @@ def test_what_img2dataset_leaves_beside_its_shards(source, out):
     }
     build(source, {"00000.tar": tar_of(members), "classes.txt": "cat\ndog\n"}, beside)
     assert go(source, out).dataset.left_behind == list(beside)
-    assert names(out) == {"00000_pca1.tar", "classes.txt"}
+    assert names(out) == {"00000_pca1.tar", "classes.txt", CARD}
 
 
 def test_splits_in_the_names_of_keys(source, out):
@@ -462,3 +466,12 @@ def test_class_folders_with_val_packed_first(source, out):
     members = {f"set/{split}/cat/{n}.jpg": JPEG for split in ("val", "train") for n in range(40)}
     message = run_augment(build(source, {"set.tgz": tar_of(members, "w:gz")}), out, code=2).stderr
     assert ("unpack it" in message, "--plain" in message) == (True, False)
+
+
+def test_the_card_of_a_lone_tar_is_planned_and_kept_like_any_file(source, out):
+    build(source, {"a.tar": WHOLE})
+    assert (go(source, out, dry_run=True).carried, out.exists()) == (1, False)
+    assert go(source, out).carried == 1
+    before = stamps(out)
+    assert (go(source, out).up_to_date, stamps(out)) == (2, before)
+    assert go(out, out.with_name("again")).copies == 1

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...errors import BadFile, FancyPCAError
 from ...files import MEGABYTE
 from ...options import Options
-from ...shards.base import Sample
+from ...shards.base import Record
 from ..doubts import Choice, Doubt
 from ..layout.fields import field_in, member_name
 from ..layout.model import MASKS, PHOTOS, Line, SampleRule
@@ -48,7 +48,7 @@ class _Family:
         self.name, self.shards = name.strip("/"), shards
         self.fields: dict[str, list[_Member]] = {}
         self.roles: dict[str, Role] = {}
-        self.samples: list[Sample] = []
+        self.samples: list[Record] = []
         self.split_column = None
         with suppress(BadFile), source.open_shard(shards[0]) as shard:
             self.fields = {field: [] for field in shard.declared_fields()}
@@ -57,7 +57,7 @@ class _Family:
             for sample in first_samples(source, path, self.split_column, is_plain):
                 self._add(number, path, sample)
 
-    def _add(self, number: int, shard: str, sample: Sample) -> None:
+    def _add(self, number: int, shard: str, sample: Record) -> None:
         """Of a list of pictures, the first and the last."""
         key = f"{number}{sample.key:0>3}" if shard.lower().endswith(".parquet") else sample.key
         key = "/".join(part for part in key.split("/") if part.strip("."))
@@ -87,7 +87,7 @@ class _Family:
 
 def first_samples(
     source: Source, path: str, column: SplitColumn | None = None, is_plain: bool = False
-) -> list[Sample]:
+) -> list[Record]:
     """None of a shard that cannot be read, which fails by name when its turn comes."""
     samples, size = [], 0
     try:
@@ -110,7 +110,7 @@ def first_samples(
 
 def judge_fields(
     source: Source, listing: Listing, shards: list[str], seen: list[str], options: Options
-) -> tuple[list[SampleRule], list[Sample], list[Doubt]]:
+) -> tuple[list[SampleRule], list[Record], list[Doubt]]:
     """`seen` are the shards that are to be augmented. Return a few of their samples too."""
     families = [_Family(source, *each, options.plain) for each in _by_family(seen).items()]
     for role in MASKS, PHOTOS:

@@ -12,7 +12,7 @@ from ... import system
 from ...errors import BadFile, FancyPCAError
 from ...options import Options
 from ...shards import shard_suffix
-from ...shards.base import Sample
+from ...shards.base import Record
 from ..doubts import Doubt
 from ..layout.edits import given_roles, overrules
 from ..layout.model import IndexRule, Layout
@@ -183,7 +183,7 @@ def _with_ranges(name: str) -> str:
 
 
 def _sort_others(
-    reader: IndexReader, others: list[str], shards: list[str], heads: list[Sample]
+    reader: IndexReader, others: list[str], shards: list[str], heads: list[Record]
 ) -> tuple[dict[str, str], list[Doubt]]:
     """Lists of shards, offsets and URLs would not fit the copies, so they are left behind."""
     members = listing_of(f"{name_of(each.key)}.jpg" for each in heads if len(each.key) > 3)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ...errors import BadFile, Failure
 from ...images.opening import EncodedImage
-from ...shards.base import Sample, Shard
+from ...shards.base import Record, Shard
 from ..tree.source import Source
 from ..tree.splits import SplitColumn
 from .model import SampleRule
@@ -27,7 +27,7 @@ class Fields(NamedTuple):
         return cls(photos, masks - photos, rule.split_column, rule.plain)
 
 
-def member_name(shard: str, sample: Sample, field: str) -> str:
+def member_name(shard: str, sample: Record, field: str) -> str:
     return f"{shard}/{sample.key}.{field}"
 
 
@@ -51,7 +51,7 @@ def photos_in(
         yield Photo(path, source.read_photo(path))
         return
     with source.open_shard(path) as shard:
-        for batch in SortedSamples(source, path, shard, fields).batches():
+        for batch in SortedRecords(source, path, shard, fields).batches():
             for sample, places in batch:
                 if report:
                     report(shard.fraction_read)
@@ -60,7 +60,7 @@ def photos_in(
                     yield Photo(member_name(path, sample, field), source.as_image(data), fault)
 
 
-class SortedSamples:
+class SortedRecords:
     """One pass over a shard, which gives each sample with the places of its photos."""
 
     def __init__(self, source: Source, path: str, shard: Shard, fields: Fields) -> None:
@@ -69,7 +69,7 @@ class SortedSamples:
         self.photo_fields: set[str] = set()
         self.mask_fields: set[str] = set()
 
-    def batches(self) -> Iterator[list[tuple[Sample, list[int]]]]:
+    def batches(self) -> Iterator[list[tuple[Record, list[int]]]]:
         column = self._fields.split_column
         is_empty, has_pictures = True, False
         for batch in self._shard.batches(column and column.name):
@@ -82,7 +82,7 @@ class SortedSamples:
         if not (is_empty or has_pictures):
             raise BadFile("it holds no pictures; --exclude it, or --carry it")
 
-    def _sorted(self, sample: Sample) -> tuple[Sample, list[int]]:
+    def _sorted(self, sample: Record) -> tuple[Record, list[int]]:
         """A sample's only picture is a photo, unless its field says more than a format."""
         photos, masks, _, is_plain = self._fields
         names, places = [picture.field for picture in sample.pictures], []

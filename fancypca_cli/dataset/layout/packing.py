@@ -6,7 +6,7 @@ Signs of that may come late, so every pass over a shard watches for them.
 import re
 
 from ...errors import BadFile
-from ...shards.base import Sample
+from ...shards.base import Record
 from ..tree.paths import folder_of, name_of
 from ..tree.source import Source
 from ..tree.splits import SPLITS, TRAIN, SplitColumn, splits_in
@@ -37,7 +37,7 @@ class Packing:
         self._samples = 0
         self._without_a_picture = ""
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: Record) -> None:
         # A held-out shard that is to be augmented all the same has been asked for by name.
         if not self._named_splits - {TRAIN} and (split := self._held_out_split(sample)):
             some = _UNPACK if self._keys_are_paths else "give each split shards of its own"
@@ -58,7 +58,7 @@ class Packing:
         if self._samples.bit_count() == 1 and self._samples >= 32:
             self.check()
 
-    def _held_out_split(self, sample: Sample) -> str:
+    def _held_out_split(self, sample: Record) -> str:
         if self._split_column:
             split = self._split_column.split_of(sample.split)
             if split is None:
@@ -69,7 +69,7 @@ class Packing:
             return ""
         return named[1]
 
-    def _check_key(self, sample: Sample) -> None:
+    def _check_key(self, sample: Record) -> None:
         """A whole sample may come twice, but not a further part of one."""
         fields = [picture.field for picture in sample.pictures]
         if self._first_keys.get(sample.key, fields) != fields:

@@ -17,6 +17,7 @@ class NoDatasetYaml(BadFile):
 
 class Index(ABC):
     kind: str  # for the summary
+    is_in_source = True
 
     def __init__(self, path: str, rule: IndexRule, finders: Mapping[str, Finder] = {}) -> None:
         self.path, self.rule, self.finders = path, rule, finders

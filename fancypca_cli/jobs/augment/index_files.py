@@ -28,6 +28,8 @@ class IndexFiles(SourceFiles):
     def __init__(self, plan: Plan, journal: Journal, recipe: Recipe, index: Index) -> None:
         super().__init__(journal.out, recipe, plan.index_job(index))
         self._plan, self._journal, self._index = plan, journal, index
+        if not index.is_in_source:
+            self.data, self.mode = b"", self.source.mode(plan.to_shift[0])
 
     def files_of(self, source: str) -> dict[str, int]:
         return {row.output: row.copy or 0 for row in self._journal.rows(source) if not row.link}

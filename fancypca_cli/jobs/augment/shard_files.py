@@ -5,13 +5,13 @@ from contextlib import ExitStack
 from functools import cached_property
 from itertools import batched
 
-from ...dataset.layout.fields import SortedSamples, member_name
+from ...dataset.layout.fields import SortedRecords, member_name
 from ...errors import BadFile, Failure, cause_of
 from ...files import Chunks
 from ...options import FORMAT_SUFFIXES
 from ...output.folder import NewFile
 from ...output.rows import SHARD_ROUTE, Checksum, Row
-from ...shards.base import Sample, SampleCopy, Shard
+from ...shards.base import Record, RecordCopy, Shard
 from ...workers.batches import report_progress
 from .plan import Job
 from .report import Report
@@ -114,7 +114,7 @@ class ShardPass:
         job, suffix = self.job, FORMAT_SUFFIXES.get(self._recipe.options.format or "")
         assert job.fields
         writers = {name: shard.writer(copy, suffix) for name, copy in job.shifted.items()}
-        samples = SortedSamples(self._source, job.source, shard, job.fields)
+        samples = SortedRecords(self._source, job.source, shard, job.fields)
         for batch in samples.batches():
             self.fraction_read, copies_by_sample = shard.fraction_read, []
             for sample, places in batch:
@@ -129,11 +129,13 @@ class ShardPass:
             raise BadFile(f"all its photos failed, the first being {path}: {cause}")
         for name, writer in writers.items():
             yield name, writer.finish()
+            if writer.warning:
+                self.report.warnings.append(f"{job.source}: {writer.warning}")
         self._files.sha256 = shard.file.sha256()
         self._photo_fields = sorted(samples.photo_fields)
         self._mask_fields = sorted(samples.mask_fields)
 
-    def _copies_of(self, sample: Sample, places: list[int]) -> list[SampleCopy]:
+    def _copies_of(self, sample: Record, places: list[int]) -> list[RecordCopy]:
         """One for each copy of the shard; or none, if any photo of the sample fails."""
         shard = self.job.source
         if sample.fault:
@@ -154,6 +156,6 @@ class ShardPass:
         if report is not self.report:
             self.report.add(report)
         return [
-            SampleCopy(sample, {place: made[place][position].chunks for place in places})
+            RecordCopy(sample, {place: made[place][position].chunks for place in places})
             for position in range(len(self._copies))
         ]

@@ -7,6 +7,7 @@ from ...dataset.selection import in_share
 from ...dataset.tree.paths import is_a_picture
 from ...errors import Failure
 from ...shards import shard_suffix
+from ...shards.braces import brace_patterns
 from .plan import Kind
 from .update import Update
 
@@ -29,6 +30,7 @@ class AugmentSummary:
     excluded_with_copies: int = 0  # photos that this run left out, and an earlier one did not
     edited: list[str] = field(default_factory=list)  # files in OUT that were left alone
     balanced: list[str] = field(default_factory=list)  # the folders that --balance took for classes
+    shard_patterns: list[str] = field(default_factory=list)  # of the copies, with braces
     routes: dict[str, int] = field(default_factory=dict)
     losses: dict[str, int] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
@@ -68,6 +70,8 @@ class AugmentSummary:
     def _count_shards(self, finished: list[str], update: Update) -> None:
         """From their rows, since this run may have read few of them."""
         self.dataset.shards = len(finished)
+        jobs = (job for job in update.plan.picture_jobs() if job.source not in update.failed)
+        self.shard_patterns = brace_patterns(name for job in jobs for name in job.shifted)
         were_read = set()
         if not update.plan.options.dry_run:
             were_read = {job.source for job in update.pending(update.plan.picture_jobs())}

@@ -183,7 +183,9 @@ class Update:
             self._run_here(self.tasks.remove, Job(source, Kind.DROPPED, {}), Report())
 
     def _indexes(self, kind: type[IndexFiles]) -> Iterator[IndexFiles]:
-        return (kind(self.plan, self.journal, self.tasks.recipe, i) for i in self.plan.indexes)
+        for index in self.plan.indexes:
+            if index.is_in_source or not self.failed.issuperset(self.plan.to_shift):
+                yield kind(self.plan, self.journal, self.tasks.recipe, index)
 
     def _links(self) -> Iterator[LinkFiles]:
         return (LinkFiles(self.plan, self.journal, self.tasks.recipe, n) for n in self.plan.links)
