@@ -43,7 +43,7 @@ def open_output(output: StrPath) -> tuple[OutputFolder, list[str]]:
     """Return it with its records."""
     refuse_url(output)
     path = real_path(output)
-    out = OutputFolder(path, Source(path, Options().max_pixels))
+    out = OutputFolder.at(path, Source(path, Options().max_pixels))
     if records := records_in(out):
         return out, records
     cause = f"it has no {MANIFEST}" if os.path.isdir(path) else "no such folder"

@@ -61,10 +61,11 @@ class NewFile(NamedTuple):
 class OutputFolder(NamedTuple):
     path: str
     source: Source  # a folder here is no more open than the one that it mirrors
+    as_source: Source  # to read its own pictures
 
-    @property
-    def as_source(self) -> Source:
-        return self.source._replace(root=self.path)
+    @classmethod
+    def at(cls, path: str, source: Source) -> OutputFolder:
+        return cls(path, source, Source(path, source.max_pixels))
 
     def create(self) -> None:
         os.makedirs(self.path, _folder_mode(self.source.root), exist_ok=True)

@@ -19,9 +19,13 @@ ENDED = {"ended": True}  # the last line of a share that has come to its end
 Line = dict[str, Any]
 Settings = dict[str, Any]
 
-_LEAVES_THE_FOLDER = re.compile(r"(^|/)\.{0,2}(/|$)|\0")
-_TYPES = {"sha256": str, "copy": int, "size": int, "crc32": str, "alpha": list, "stands_for": str}
-_TYPES |= {"photos": int, "photo_fields": list, "mask_fields": list, "left_out": int, "link": str}
+_LEAVES_THE_FOLDER = re.compile(r"/\.{0,2}/|\0")
+_IS_HEX = re.compile("[0-9a-f]+").fullmatch
+_TYPES: dict[str, type] = dict.fromkeys(
+    "output source sha256 crc32 route link stands_for".split(), str
+)
+_TYPES |= dict.fromkeys("copy size photos left_out".split(), int) | {"outdated": bool}
+_TYPES |= dict.fromkeys("alpha shift photo_fields mask_fields".split(), list)
 _encode = json.JSONEncoder(check_circular=False).encode
 
 
@@ -73,10 +77,6 @@ class Row(NamedTuple):
     def with_checksum(self, checksum: Checksum) -> Row:
         return self._replace(size=checksum.size, crc32=f"{checksum.crc32:08x}")
 
-    def line(self) -> bytes:
-        pairs = zip(_KEYS, self, strict=True)
-        return line({key: value for key, value in pairs if value is not None})
-
 
 _KEYS = Row._fields
 
@@ -95,12 +95,20 @@ def in_order(rows: Iterable[Row]) -> list[Row]:
 
 
 def lines_of(rows: Iterable[Row]) -> bytes:
-    return b"".join([row.line() for row in in_order(rows)])
+    """The encoder is slow to start, so it takes all at once. In a string, a quote is escaped."""
+    given = [
+        {k: v for k, v in zip(_KEYS, row, strict=True) if v is not None} for row in in_order(rows)
+    ]
+    text = _encode(given)[1:-1].replace('}, {"output"', '}\n{"output"')
+    return f"{text}\n".encode() if text else b""
 
 
 def rows_in(lines: bytes) -> list[Row]:
     """For lines that have been checked."""
-    return [Row(**content) for content in json.loads(b"[%b]" % lines[:-1].replace(b"\n", b","))]
+    if not lines:
+        return []
+    contents = json.loads(b"[%b]" % lines[:-1].replace(b"\n", b","))
+    return [Row._make(map(content.get, _KEYS)) for content in contents]
 
 
 def parse(text: bytes) -> Line:
@@ -117,24 +125,25 @@ def parse(text: bytes) -> Line:
 
 def check_row(content: Line) -> None:
     """Anyone may have edited it. No name in it may lead out of OUT."""
-    source, name = content.get("source"), content.get("output")
-    if not (isinstance(source, str) and isinstance(name, str) and _has_its_types(content)):
+    if not _has_its_types(content):
         raise BadFile("not a row that fancypca wrote")
+    source, name = content["source"], content["output"]
     # A file lies where its source does in SOURCE, on either side of a split, or else on top.
     folder = source[: source.rfind("/") + 1]
-    places = (folder, f"train/{folder}", f"val/{folder}")
-    is_in_place = name[: name.rfind("/") + 1] in places or name == NEW_YAML
-    if not is_in_place or _LEAVES_THE_FOLDER.search(f"{source}/{name}"):
+    place = name[: name.rfind("/") + 1]
+    is_in_place = (
+        place == folder or place in (f"train/{folder}", f"val/{folder}") or name == NEW_YAML
+    )
+    if not is_in_place or _LEAVES_THE_FOLDER.search(f"/{source}/{name}/"):
         raise BadFile(f"{name!r} is not a name that fancypca would write")
 
 
 def _has_its_types(content: Line) -> bool:
-    for key, value in content.items():
-        if key not in _KEYS or type(value) is not _TYPES.get(key, type(value)):
+    if list(map(type, content.values())) != list(map(_TYPES.get, content)):
+        return False
+    for field in content.get("photo_fields", []) + content.get("mask_fields", []):
+        if not isinstance(field, str):
             return False
-    fields = [*content.get("photo_fields", []), *content.get("mask_fields", [])]
-    if not all(isinstance(field, str) for field in fields):
+    if "alpha" in content and list(map(type, content["alpha"])) != [float, float, float]:
         return False
-    if not re.fullmatch("[0-9a-f]+", content.get("crc32", "0")):
-        return False
-    return "alpha" not in content or [type(draw) for draw in content["alpha"]] == [float] * 3
+    return "output" in content and bool(_IS_HEX(content.get("crc32", "0")))

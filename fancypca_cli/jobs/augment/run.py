@@ -76,7 +76,7 @@ def run_augment(
 
     if summary.typical_shift is not None:
         summary.warnings += weakness(summary.typical_shift, options.alpha_scale, stats)
-    if records_in(out._replace(path=dataset.source.root)):
+    if records_in(OutputFolder.at(dataset.source.root, dataset.source)):
         summary.warnings.append(f"{source} is an output of fancypca, so copies were shifted again")
     summary.warnings += describe.label_warnings(dataset)
     return summary
@@ -101,7 +101,7 @@ def _output_folder(dataset: Dataset, output: StrPath) -> OutputFolder:
                 raise FancyPCAError(
                     f"{output} holds {path}, a file of SOURCE; move it, or choose another -o"
                 )
-    return OutputFolder(out, dataset.source)
+    return OutputFolder.at(out, dataset.source)
 
 
 def _work(update: Update, summary: AugmentSummary) -> None:

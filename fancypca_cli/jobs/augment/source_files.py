@@ -61,16 +61,12 @@ class SourceFiles(ABC):
         return None
 
     def planned(self, name: str, row: Row | None) -> Planned:
-        is_text = self.job.kind in (Kind.TEXT, Kind.INDEX)
+        content, chunks = partial(self.checksum, name), partial(self.chunks, name)
         change = self.change(row) if row else ""
-        return Planned(
-            partial(self.checksum, name),
-            partial(self.chunks, name),
-            change,
-            may_refresh=row is not None and self.may_refresh(row),
-            may_be_cut=not is_text,
-            may_be_emptied=bool(self.job.photo) and is_a_list(name),
-        )
+        may_refresh = bool(row and change and self.may_refresh(row))
+        may_be_cut = self.job.kind not in (Kind.TEXT, Kind.INDEX)
+        may_be_emptied = bool(self.job.photo) and is_a_list(name)
+        return Planned(content, chunks, change, may_refresh, may_be_cut, may_be_emptied)
 
     def change(self, row: Row) -> str:
         """Why the row is not what this run would write under its name."""

@@ -42,8 +42,8 @@ class Tasks(NamedTuple):
         if job.outputs and (job.photo or job.kind is Kind.TEXT):
             files.chunks(max(job.outputs))  # so that a bad label stops its photo in time
 
+        is_an_index = job.kind is Kind.INDEX
         for name, (row, found) in rows_that_hold(recorded, self.out).items():
-            is_an_index = job.kind is Kind.INDEX
             rows[name] = upgrade.with_checksum(row, found, files.remade, is_an_index=is_an_index)
             decisions[name] = self._decide(files, name, rows[name], found, self.may_adopt)
         for name in job.outputs.keys() - rows.keys():
@@ -75,9 +75,11 @@ class Tasks(NamedTuple):
     def _unlike_new_copies(
         self, job: Job, rows: dict[str, Row], decisions: dict[str, Decision]
     ) -> dict[str, str]:
+        new = [name for name, (action, _, _) in decisions.items() if action is Action.WRITE]
+        if not new or self.recipe.options.format == "webp":  # it has no grey
+            return {}
         staying = [name for name in job.shifted if decisions[name] == Decision(Action.KEEP)]
-        has_new = any(decisions[name].action is Action.WRITE for name in job.shifted)
-        if not (staying and has_new) or self.recipe.options.format == "webp":  # it has no grey
+        if not staying or job.shifted.keys().isdisjoint(new):
             return {}
         unlike = upgrade.unlike_new_copies(self.out, job.source, job.fields, staying)
         for name in list(unlike):
@@ -130,7 +132,7 @@ class Tasks(NamedTuple):
                     to_put.append((file, found is not None))
 
             stop_if_cancelled()
-            self.log.append(lines_of(to_log))
+            self.log.append(logged := lines_of(to_log))
             for file, is_taken in to_put:
                 stop_if_cancelled()
                 self.out.put(file, files.mode, replace=is_taken)
@@ -139,7 +141,7 @@ class Tasks(NamedTuple):
         report.copies += copies
         report.carried += carried
         report.up_to_date += len(files.job.outputs) - copies - carried
-        return lines_of(rows.values())
+        return logged if len(to_log) == len(rows) else lines_of(rows.values())
 
     def remove(self, item: Item, report: Report) -> bytes:
         """The files that the job does not plan. One that was edited is the user's from now on."""
