@@ -4,7 +4,7 @@ import logging
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 
 import numpy as np
 from PIL import Image, ImageFile
@@ -61,16 +61,15 @@ class _PillowSettings:
     """Pillow's settings are global, so ours hold only while some thread is decoding."""
 
     def __init__(self) -> None:
-        self._lock, self._undo = threading.Lock(), ExitStack()
+        self._lock = threading.Lock()
         self._limits: list[int] = []  # one for each such thread
 
     def apply(self, max_pixels: int) -> None:
         with self._lock:
             if not self._limits:
-                self._undo.enter_context(warnings.catch_warnings(action="ignore"))
-                self._undo.callback(setattr, Image, "MAX_IMAGE_PIXELS", Image.MAX_IMAGE_PIXELS)
-                tolerance = ImageFile.LOAD_TRUNCATED_IMAGES
-                self._undo.callback(setattr, ImageFile, "LOAD_TRUNCATED_IMAGES", tolerance)
+                self._theirs = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
+                self._silence = warnings.catch_warnings(action="ignore")
+                self._silence.__enter__()
                 ImageFile.LOAD_TRUNCATED_IMAGES = False
             self._limits.append(max_pixels)
             # Pillow refuses at twice its limit, and before it allocates a canvas.
@@ -80,7 +79,8 @@ class _PillowSettings:
         with self._lock:
             self._limits.remove(max_pixels)
             if not self._limits:
-                self._undo.close()
+                self._silence.__exit__(None, None, None)
+                Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = self._theirs
 
 
 _settings = _PillowSettings()
