@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from .errors import FancyPCAError
 from .files import StrPath, refuse_url
+from .images.counting import moments_of
 from .images.opening import EncodedImage
-from .images.sample import moments_of_file
 from .options import PAPER_SCALE, FitOptions
 from .pca.shift import Basis
 from .pca.stats import Stats
@@ -54,7 +54,7 @@ def stats_of_a_set(given: StatsSource) -> Stats:
 
 
 def stats_of_image(image: EncodedImage, white: int) -> Stats:
-    return Stats.of(moments_of_file(image, FitOptions.size, white), white=white)
+    return Stats.of(moments_of(image, FitOptions.size, white), white=white)
 
 
 def shift_as_in_the_paper(stats: Stats) -> float:

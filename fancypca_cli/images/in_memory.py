@@ -12,7 +12,7 @@ from ..pca.draws import Triple
 from ..pca.shift import Pixels, add_shift, with_colour
 from ..pca.stats import Stats, check_scale, full_scale
 from ..pca.white import ALL_16_BITS, FULL_SCALE, White
-from .picture import Frame, to_image, to_pixels
+from .picture import Frame, colours_of, to_image, to_pixels
 
 _HEADROOM = 1.25  # a resize takes pixels a little past white
 
@@ -44,7 +44,7 @@ class Whites(NamedTuple):
             return self.of_floats()
         white = full_scale(pixels.dtype, self.deep.level)
         if pixels.itemsize > 1 and self.needs_the_peak:
-            self.check_peak(int(pixels[..., : 3 if pixels.shape[-1] > 2 else 1].max(initial=0)))
+            self.check_peak(int(colours_of(pixels).max(initial=0)))
         return white
 
     @property

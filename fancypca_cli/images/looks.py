@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from .counting import rough_pixels
 from .formats import open_image
 from .opening import EncodedImage
-from .sample import rough_pixels
 
 _DECODED_SIZE = 512
 _ROWS_COUNTED = 128

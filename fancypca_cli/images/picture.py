@@ -67,7 +67,7 @@ class Frame(NamedTuple):
 
     def peak(self) -> int:
         """The highest sample of a colour, among the pixels that are data and can be seen."""
-        colours, counts = _colours(self.pixels), self.validity()
+        colours, counts = colours_of(self.pixels), self.validity()
         if self.has_alpha:
             counts = (self.pixels[..., -1] > 0) & (True if counts is None else counts)
         return int((colours if counts is None else colours[counts]).max(initial=0))
@@ -95,7 +95,7 @@ class Frame(NamedTuple):
         """Which pixels are data, where a mask or a no-data value says so."""
         valid = None
         if self.no_data is not None:
-            valid = (_colours(self.pixels) != self.no_data).all(axis=2)
+            valid = (colours_of(self.pixels) != self.no_data).all(axis=2)
         if self.mask is not None and self.mask.shape == self.pixels.shape[:2]:
             valid = self.mask if valid is None else valid & self.mask
         return valid
@@ -115,7 +115,7 @@ class Frame(NamedTuple):
         if not self.is_negative:
             return self
         pixels, white = self.pixels.copy(), self.full_scale
-        _colours(pixels)[...] = white - np.minimum(_colours(pixels), white)
+        colours_of(pixels)[...] = white - np.minimum(colours_of(pixels), white)
         return self._replace(pixels=pixels, no_data=None, mask=self.validity(), is_negative=False)
 
     def in_8_bits(self) -> Frame:
@@ -141,13 +141,13 @@ def are_all_grey(colours: Pixels) -> bool:
     return bool((colours[..., :3] == colours[..., :1]).all())
 
 
-def _colours(pixels: Pixels) -> Pixels:
-    return pixels[..., : 3 if pixels.shape[2] > 2 else 1]
+def colours_of(pixels: Pixels) -> Pixels:
+    return pixels[..., : 3 if pixels.shape[-1] > 2 else 1]
 
 
 def _keep_no_data_apart(shifted: Pixels, source: Pixels, no_data: int) -> None:
     """Band by band, as GDAL reads it. A sample that lands on the value stops one step short."""
-    new, old = _colours(shifted), _colours(source)
+    new, old = colours_of(shifted), colours_of(source)
     landed = new == no_data
     new[landed] = np.where(old[landed] > no_data, no_data + 1, no_data - 1)
     new[old == no_data] = no_data

@@ -2,25 +2,22 @@
 
 from PIL import Image, ImageOps
 
-from ..pca.white import ALL_16_BITS, White
+from ..pca.white import White
+from .counting import rough_pixels
 from .formats import open_image
 from .opening import EncodedImage
 from .picture import Frame, to_image
-from .sample import rough_pixels
 
 
-def upright(encoded: EncodedImage, side: int, white: White = ALL_16_BITS) -> Image.Image:
-    """The first frame as `reduced` gives it, turned as a viewer would show it."""
-    with encoded.decoding():
-        file = open_image(encoded)
-        image = reduced(rough_pixels(file, side), side, white)
-        if exif := file.metadata().exif:
-            image.info["exif"] = exif
-            image = ImageOps.exif_transpose(image)
+def thumbnail(picture: EncodedImage | Frame, side: int, white: White) -> Image.Image:
+    """The first frame, upright, as LA or RGBA, with a shorter side of at most twice `side`."""
+    if isinstance(picture, Frame):
+        image = to_image(picture.with_white(white).in_8_bits().pixels)
+        small = image.reduce(min(image.size) // (2 * side) + 1)
+        return small.convert("LA" if picture.is_grey else "RGBA")
+    with picture.decoding():
+        file = open_image(picture)
+        image = thumbnail(rough_pixels(file, side), side, white)
+        image.info["exif"] = file.metadata().exif
+        ImageOps.exif_transpose(image, in_place=True)
         return image
-
-
-def reduced(frame: Frame, side: int, white: White = ALL_16_BITS) -> Image.Image:
-    """RGBA, with a shorter side of at most twice `side`."""
-    image = to_image(frame.with_white(white).in_8_bits().pixels)
-    return image.reduce(min(image.size) // (2 * side) + 1).convert("RGBA")

@@ -27,6 +27,10 @@ def is_a_path(source: object) -> TypeGuard[StrPath]:
     return isinstance(source, str | os.PathLike)
 
 
+def is_decoded(image: object) -> bool:
+    return isinstance(image, Image.Image | np.ndarray)
+
+
 def check_selects_nothing(options: Options) -> None:
     for name in (*_SELECT_FILES, "shard", "scheduler"):
         if getattr(options, name):

@@ -8,16 +8,20 @@ from ..dataset.dataset import Dataset
 from ..dataset.layout.fields import photos_in
 from ..dataset.tree.paths import spread, suffix_of
 from ..errors import BadFile
+from ..images.counting import peak_of_file
 from ..images.formats import DEEP_SUFFIXES
-from ..images.sample import peak_of_file
-from ..pca.white import FULL_SCALE, level_that_holds
+from ..pca.stats import Stats
+from ..pca.white import FULL_SCALE, UNLESS_IT_IS_LOW, White, level_that_holds
 
 _FILES_OPENED, _SHARDS_OPENED, _PHOTOS_OF_A_SHARD = 32, 2, 16
 
 
-def sampled_level(dataset: Dataset) -> int | None:
-    peak = highest_value(dataset, dataset.to_shift)
-    return None if peak is None else level_that_holds(peak)
+def white_for_thumbnails(given: int | None, stats: Stats | None, dataset: Dataset | None) -> White:
+    """The option, else the statistics' level, else the one that holds a few of the photos."""
+    if level := given or (stats and stats.white):
+        return White(level)
+    peak = highest_value(dataset, dataset.to_shift) if dataset else None
+    return UNLESS_IT_IS_LOW if peak is None else White(level_that_holds(peak))
 
 
 def highest_value(dataset: Dataset, sources: Sequence[str]) -> int | None:

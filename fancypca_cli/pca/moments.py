@@ -35,6 +35,8 @@ class Totals:
     def __add__(self, other: Totals) -> Totals:
         if not other.pixels:
             return self
+        if not self.pixels:
+            return other
         return Totals(
             self.pixels + other.pixels,
             tuple(map(add, self.channels, other.channels, strict=False)),
@@ -65,6 +67,11 @@ class Moments:
     @property
     def pixels(self) -> int:
         return self.scaled.pixels + self.raw.pixels
+
+    @property
+    def needs_a_white(self) -> bool:
+        """A file's later pages give a peak, though their pixels are not summed."""
+        return bool(self.raw.pixels or self.peak)
 
     def mean(self, white: int) -> NDArray[np.float64]:
         """The mean colour on the 0-1 scale."""

@@ -59,7 +59,7 @@ class Stats:
         """Without a `white`, 16-bit photos get the level that holds them."""
         level = white or level_that_holds(moments.peak)
         axes, mean = principal_axes(moments.covariance(level)), moments.mean(level)
-        if not moments.raw.pixels:
+        if not moments.needs_a_white:
             return cls(*axes, mean, fitted)
         return cls(*axes, mean, fitted, level, white_is_inferred=not white)
 

@@ -49,7 +49,7 @@ def render(
             "size": fitted.size,
             "sums": {"channels": moments.scaled.channels, "products": moments.scaled.products},
         }
-        if moments.raw.pixels:
+        if moments.needs_a_white:
             document["sums_16_bit"] = asdict(moments.raw) | {"peak": moments.peak}
         if fitted.shard:
             document |= {"shard": fitted.shard, "selection": fitted.selection}
@@ -90,7 +90,7 @@ def parse(data: bytes) -> tuple[Floats, Floats, Floats | None, Fitted | None, in
     mean = _numbers(document, "mean", (3,)) if document.get("mean") else None
     fitted = _fitted(document) if "sums" in document else None
     white = document.get("white")
-    if type(white) is not int and (white is not None or (fitted and fitted.moments.raw.pixels)):
+    if type(white) is not int and (white is not None or (fitted and fitted.moments.needs_a_white)):
         raise BadFile('"white" must be a whole number')
     return values, vectors, mean, fitted, white, document.get("white_is_inferred") is True
 

@@ -240,6 +240,23 @@ def test_grey_moves_by_the_brightness_of_the_shift(copy_of, out, format, mode, t
         assert opened(copy).mode == "L"
 
 
+@pytest.mark.parametrize("target", [None, "png"])
+@pytest.mark.parametrize("format", ["PNG", "GIF"])
+def test_every_frame_of_a_transparent_palette_of_greys_stays_grey(copy_of, format, target):
+    first = as_image(photo(channels=1)).quantize(60)
+    options = {"save_all": True, "append_images": [first.rotate(180)], "transparency": 0}
+    data = encoded(first, format, **options)
+    copy, shift = copy_of(f"a.{format}", data, method="channel", alpha_scale=2, format=target)
+    assert shift[0] and len(set(shift)) == 1
+    old, new = opened(data), opened(copy)
+    for number in 0, 1:
+        old.seek(number)
+        new.seek(number)
+        before, after = np.asarray(old.convert("RGBA")), np.asarray(new.convert("RGBA"))
+        visible = before[..., 3] > 0
+        assert np.array_equal(after[visible], shifted(before, shift)[visible])
+
+
 @pytest.mark.parametrize(("name", "format"), [("a.avif", "AVIF"), ("a.heic", "HEIF")])
 def test_grey_with_alpha_stays_grey(copy_of, name, format):
     pytest.importorskip("pillow_heif").register_heif_opener()

@@ -6,7 +6,9 @@ import pytest
 from helpers import (
     EIGENVALUES,
     EIGENVECTORS,
+    as_image,
     build,
+    encoded,
     in_grey,
     photo,
     read,
@@ -147,3 +149,11 @@ def test_the_numbers_in_bgr():
     assert np.array_equal(printed["eigenvalues"], EIGENVALUES)
     assert printed["mean"].tolist() == [0.406, 0.456, 0.485]
     assert np.allclose(printed["shift"], (EIGENVECTORS @ (printed["alpha"] * EIGENVALUES))[::-1])
+
+
+@pytest.mark.parametrize("format", ["PNG", "GIF", "BMP", "TIFF"])
+def test_a_palette_of_greys_is_shown_grey_as_its_copies_are(source, format):
+    build(source, {f"a.{format}": encoded(as_image(photo(channels=1)).quantize(60), format)})
+    row = np.asarray(preview(source, stats="imagenet", method="channel", alpha_scale=1))[150]
+    original, shifted = row[24:224], row[230:430]
+    assert not np.ptp(shifted, axis=1).any() and not np.array_equal(shifted, original)

@@ -8,6 +8,7 @@ import pytest
 import tifffile
 from helpers import (
     MANIFEST,
+    as_image,
     build,
     encoded,
     members_of,
@@ -118,6 +119,24 @@ def test_every_page_of_a_stack_counts(source, out):
     assert stats.white == 4095
     augment(source, out, stats=stats)
     check_copies(source, out, stats, 4095)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "P"])
+def test_deep_pages_after_an_8_bit_one_get_the_level_that_the_message_promises(source, out, mode):
+    first = encoded(as_image(photo()).convert(mode), "TIFF")
+    build(source, {"a.tif": first})
+    alone = fit(source)
+    tifffile.imwrite(source / "a.tif", deep(), append="force", metadata=None)
+    with pytest.raises(FancyPCAError, match=r"reach only \d+.*fit again"):
+        augment(source, out, stats=alone)
+
+    fit(source).save(path := source.parent / "stats.json")
+    stats = Stats.load(path)
+    assert stats.white == 4095 and np.array_equal(stats.covariance, alone.covariance)
+    augment(source, out, stats=stats, alpha_scale=3)
+    [row] = rows(out)
+    copy = tifffile.imread(out / "a_pca1.tif", key=1)
+    assert np.array_equal(copy, moved(deep(), row["shift"], 4095))
 
 
 def test_8_bit_photos_floats_and_stated_maxima_keep_their_own_white(source, out):

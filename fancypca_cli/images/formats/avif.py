@@ -21,10 +21,6 @@ class Format(ImageFormat):
         is_high, is_twelve, is_grey = (bool(flags & bit) for bit in (0x40, 0x20, 0x10))
         return Declared(1 if is_grey else 3, 8 + 2 * is_high + 2 * is_twelve)
 
-    @property
-    def is_grey(self) -> bool:
-        return bool(self.image.mode == "L")
-
     def current_pixels(self) -> Pixels:
         return with_grey_once(self.declared(), super().current_pixels())
 

@@ -34,11 +34,6 @@ class Format(ImageFormat):
         has_masks = self._header_size >= 56 and self.data[30] == _BIT_FIELDS
         return Declared(3 + (has_masks and any(self.data[66:70])), 8)
 
-    @property
-    def is_grey(self) -> bool:
-        """Its palette is an even ramp. If that were shifted, readers would give indices."""
-        return bool(self.image.mode == "L")
-
     def metadata(self) -> Metadata:
         profile = b""
         if self._header_size == _V5_HEADER and self.data[70:74] == _EMBEDDED_PROFILE:
@@ -47,10 +42,10 @@ class Format(ImageFormat):
         return Metadata(profile=profile, dpi=self.image.info.get("dpi"))
 
     def shortcut(self, wanted: Wanted) -> Copier | None:
-        assert self.image  # the header is valid
-        data, bits = self.data, self._bits_a_pixel
-        if bits > 8 or self.is_grey:
+        """Mode L's palette is an even ramp. If that were shifted, readers would give indices."""
+        if self.image.mode == "L" or self._bits_a_pixel > 8:
             return None
+        data, bits = self.data, self._bits_a_pixel
         size, pixels_start = struct.unpack_from("<I4xI", data, 2)
         start, colours, entry_size = _FILE_HEADER + self._header_size, 1 << bits, 3
         if self._header_size != _OS2_HEADER:

@@ -1,18 +1,15 @@
 """JPEG. Its own copies are spliced, by `images/jpeg`. Only the main picture of a file counts."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 
 from PIL import Image, JpegImagePlugin
 
-from ...pca.shift import Pixels
-from ..decode import stored_pixels
 from ..jpeg import segments, strict
 from ..jpeg.encoding import HALF_SIZE, Encoding
 from ..jpeg.original import FromJpeg
 from ..jpeg.routes import FromPixels
 from ..metadata import Metadata
-from ..picture import Frame, as_opaque_image, on_white, to_image
+from ..picture import Frame, as_opaque_image, on_white
 from .base import HIGH_QUALITY, Copier, Declared, ImageFormat, Wanted, Writer
 
 
@@ -20,10 +17,6 @@ class Format(ImageFormat):
     plugin = JpegImagePlugin.JpegImageFile
     holds_alpha = holds_frames = False
     is_lossy = True
-
-    @cached_property
-    def segments(self) -> list[segments.Segment]:
-        return segments.read_segments(self.data)[0]
 
     @property
     def is_cmyk(self) -> bool:
@@ -35,14 +28,11 @@ class Format(ImageFormat):
     def metadata(self) -> Metadata:
         has_dpi = self.image.info.get("jfif_unit") in (1, 2)  # else EXIF has it, or nothing does
         dpi = self.image.info["dpi"] if has_dpi else None
-        return segments.read_metadata(self.segments)._replace(dpi=dpi)
+        found, _ = segments.read_segments(self.data)
+        return segments.read_metadata(found)._replace(dpi=dpi)
 
     def frames(self) -> Iterator[Frame]:
-        yield Frame(self.current_pixels())
-
-    def current_pixels(self) -> Pixels:
-        pixels = strict.decode(self.encoded, self.image, "RGB")
-        return stored_pixels(self.image) if pixels is None else pixels
+        yield Frame(strict.decode(self.encoded, self.image, "RGB"))
 
     def first_picture(self, shrink: Callable[[int], int]) -> tuple[Image.Image | Frame, int]:
         """A JPEG decodes faster at 1/2, 1/4 or 1/8."""
@@ -52,8 +42,6 @@ class Format(ImageFormat):
         if factor == 2 and JpegImagePlugin.get_sampling(image) == HALF_SIZE:
             factor = 1
         pixels = strict.decode(self.encoded, image, "RGBX", factor)
-        if pixels is None:
-            return to_image(stored_pixels(image)), 1
         return as_opaque_image(pixels), round(image.width / pixels.shape[1])
 
     def shortcut(self, wanted: Wanted) -> Copier | None:

@@ -4,7 +4,6 @@ from contextlib import suppress
 from functools import cached_property
 
 from ...pca.shift import Pixels
-from ..decode import stored_pixels
 from ..formats.base import ImageFormat
 from . import segments, strict
 from .clipping import Sample
@@ -66,6 +65,5 @@ class FromJpeg(Routes):
         return self._decode(smooth=self._encoding.subsampling == FULL_SIZE)
 
     def _decode(self, smooth: bool, shrink: int = 1) -> Pixels:
-        header = self._source.image
-        pixels = strict.decode(self._source.encoded, header, "RGBX", shrink, smooth=smooth)
-        return stored_pixels(header) if pixels is None else pixels
+        source = self._source
+        return strict.decode(source.encoded, source.image, "RGBX", shrink, smooth=smooth)

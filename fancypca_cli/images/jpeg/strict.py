@@ -7,6 +7,7 @@ import simplejpeg
 
 from ...errors import BadFile
 from ...pca.shift import Pixels
+from ..decode import stored_pixels
 from ..opening import EncodedImage
 from . import segments
 
@@ -18,19 +19,20 @@ _MARKER = re.compile(rb"\xff[^\x00\xff]")
 
 def decode(
     encoded: EncodedImage, image: Any, colours: str, shrink: int = 1, *, smooth: bool = True
-) -> Pixels | None:
-    """Return None for a kind of JPEG that only Pillow reads. `image` is its reading of the header.
+) -> Pixels:
+    """`image` is Pillow's reading of the header. Kinds that only Pillow reads are not shrunk.
 
     `colours` is simplejpeg's name for RGB's channels, and `shrink` is 1, 2, 4 or 8. Without
     `smooth`, colour that is stored at half size is repeated and not interpolated.
     """
-    if not image.quantization:
-        return None  # lossless: it cannot be shrunk, and simplejpeg would overrun its buffer
+    if not image.quantization:  # lossless, and simplejpeg would overrun its buffer
+        return stored_pixels(image)
     if image.layers == 4:  # Pillow knows Adobe's inverted inks, so this is only the check
         _decode_with(encoded, image, {"colorspace": "CMYK", **_size(image, 8)})
-        return None
+        return stored_pixels(image)
     options = {"colorspace": "GRAY" if image.layers == 1 else colours, "fastupsample": not smooth}
-    return _decode_with(encoded, image, options | _size(image, shrink))
+    pixels = _decode_with(encoded, image, options | _size(image, shrink))
+    return stored_pixels(image) if pixels is None else pixels
 
 
 def _size(image: Any, shrink: int) -> dict[str, int]:

@@ -2,24 +2,20 @@
 
 import os
 from dataclasses import dataclass, replace
-from functools import partial
 
 from ...dataset import selection
 from ...dataset.dataset import Dataset
 from ...dataset.doubts import stop_for
 from ...dataset.find import find_dataset
 from ...dataset.overview import Overview, check_has_photos, overview
-from ...dataset.tree.source import Source
-from ...errors import BadFile, Failure, NoUsableImage
+from ...errors import Failure, NoUsableImage
 from ...files import StrPath
 from ...options import PAPER_SCALE, FitOptions
 from ...pca.draws import digest
 from ...pca.stats import Stats
 from ...pca.statsfile import Fitted
 from ...statistics import shift_as_in_the_paper, weakness
-from ...workers import start_workers
-from .shards import sums_of_shards
-from .sums import Sums
+from .sums import add_up
 
 
 @dataclass
@@ -42,8 +38,7 @@ def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
     if options.sample and not dataset.is_sharded:
         chosen = selection.sample(chosen, options.sample, options.seed)
 
-    sums = _add_up(dataset, chosen, options)
-    sums.failures += [f for f in dataset.failures if selection.in_share(f.path, share)]
+    sums = add_up(dataset, chosen, options)
     failures, warnings = sorted(sums.failures), sorted(sums.warnings)
     if not (sums.moments.pixels or share):
         why = "every pixel is transparent" if sums.images else "none could be read"
@@ -67,27 +62,6 @@ def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
         failures,
         warnings,
     )
-
-
-def _add_up(dataset: Dataset, chosen: list[str], options: FitOptions) -> Sums:
-    source, total = dataset.source, Sums()
-    paths = [path for path in chosen if selection.in_share(path, options.shard)]
-    with start_workers(options, source.root, paths) as workers:
-        if dataset.is_sharded:
-            results = sums_of_shards(dataset, paths, options, workers)
-        else:
-            task = partial(_sums_of_photo, source, options.size, options.white)
-            results = workers.map(task, paths, stage="fitting", total=len(paths))
-        for path, sums in results:
-            if isinstance(sums, BadFile):
-                total.failures.append(Failure(path, str(sums)))
-            else:
-                total.add(sums)
-    return total
-
-
-def _sums_of_photo(source: Source, size: int, white: int | None, photo: str) -> Sums:
-    return Sums.of(photo, source.read_photo(photo), size, white)
 
 
 def _fingerprint(dataset: Dataset, chosen: list[str], options: FitOptions) -> str:

@@ -14,15 +14,22 @@ from PIL import Image
 from ...dataset.selection import rank
 from ...dataset.tree.source import Source
 from ...errors import BadFile, Failure, NoUsableImage
-from ...images.opening import EncodedImage
-from ...images.sample import moments_of_file, moments_of_picture
+from ...images.counting import moments_of
 from ...options import FitOptions
 from ...pca.moments import Moments
 from ...pca.stats import Stats
 from ...pca.statsfile import Fitted
 from ...progress import progress_bar
 from ...workers import SMALL_JOB_FILES, start_local_workers
-from ..given import Decoded, Encoded, check_selects_nothing, checked_image, is_a_path, picture_of
+from ..given import (
+    Decoded,
+    Encoded,
+    check_selects_nothing,
+    checked_image,
+    is_a_path,
+    is_decoded,
+    picture_of,
+)
 
 Images = Iterable[Encoded | Decoded | Mapping[str, Any]] | Decoded | bytes
 
@@ -31,15 +38,9 @@ class _Item(NamedTuple):
     number: int
     image: Encoded | Decoded
 
-    @property
-    def is_decoded(self) -> bool:
-        return isinstance(self.image, Image.Image | np.ndarray)
-
-    @property
-    def name(self) -> str:
-        if is_a_path(self.image):
-            return os.fspath(self.image)
-        return f"image {self.number}"
+    def failed(self, error: BadFile) -> _Result:
+        name = os.fspath(self.image) if is_a_path(self.image) else f"image {self.number}"
+        return _Result(self.number, Failure(name, str(error)))
 
 
 class _Result(NamedTuple):
@@ -106,7 +107,7 @@ def _contenders(items: Iterator[_Item], count: int, seed: int) -> Iterator[_Item
 def _results(items: Iterator[_Item], options: FitOptions, total: int | None) -> Iterator[_Result]:
     """Files are worth a worker's while. Pixels are counted at once: their owner may reuse them."""
     task = partial(_result_of, Source(os.getcwd(), options.max_pixels), options.size, options.white)
-    for are_decoded, run in groupby(items, key=lambda item: item.is_decoded):
+    for are_decoded, run in groupby(items, key=lambda item: is_decoded(item.image)):
         if are_decoded:
             with progress_bar(options.progress, "fitting", total) as advance:
                 for item in run:
@@ -122,25 +123,11 @@ def _from_workers(
     first = list(islice(items, SMALL_JOB_FILES + 1))
     with start_local_workers(options, is_small=len(first) <= SMALL_JOB_FILES) as workers:
         for item, result in workers.map(task, chain(first, items), stage="fitting", total=total):
-            if isinstance(result, BadFile):
-                yield _failed(item, result)
-            else:
-                yield result
+            yield item.failed(result) if isinstance(result, BadFile) else result
 
 
 def _result_of(source: Source, size: int, white: int | None, item: _Item) -> _Result:
     try:
-        return _Result(item.number, _moments_of(source, size, white, item.image))
+        return _Result(item.number, moments_of(picture_of(source, item.image), size, white))
     except BadFile as error:
-        return _failed(item, error)
-
-
-def _failed(item: _Item, error: BadFile) -> _Result:
-    return _Result(item.number, Failure(item.name, str(error)))
-
-
-def _moments_of(source: Source, size: int, white: int | None, image: Encoded | Decoded) -> Moments:
-    picture = picture_of(source, image)
-    if isinstance(picture, EncodedImage):
-        return moments_of_file(picture, size, white)
-    return moments_of_picture(picture, size, white)
+        return item.failed(error)

@@ -16,18 +16,18 @@ from ...dataset.overview import check_has_photos
 from ...dataset.tree.paths import suffix_of
 from ...errors import BadFile, Failure, FancyPCAError, NoUsableImage
 from ...files import MEGABYTE, StrPath, check_replaceable, save
-from ...images.formats import SUFFIXES, open_image
+from ...images.formats import SUFFIXES
 from ...images.opening import EncodedImage
 from ...images.picture import on_white, to_pixels
-from ...images.thumbnail import upright
+from ...images.thumbnail import thumbnail
 from ...options import LADDER, PAPER_SCALE, Options, Setting, check_strength
 from ...own_files import PREVIEW_TAG, is_preview
 from ...pca.moments import Moments
 from ...pca.shift import Basis, Pixels, add_shift, brightness, with_colour
 from ...pca.stats import Stats
-from ...pca.white import FULL_SCALE, White
+from ...pca.white import White
 from ...statistics import StatsSource, resolve_stats, two_digits
-from ..ranges import sampled_level
+from ..ranges import white_for_thumbnails
 from .sheet import TILE, Column, draw_sheet
 
 MOST_SETTINGS = 12
@@ -73,8 +73,7 @@ def run_preview(
     source: StrPath, given_stats: StatsSource, settings: Sequence[Setting], options: Options
 ) -> Image.Image:
     stats = resolve_stats(given_stats).stats
-    white = options.white or (stats.white if stats else None)
-    tiles = list(_tiles(source, options, white))
+    tiles = list(_tiles(source, options, stats))
 
     colours = np.concatenate([_visible(tile)[::_PIXEL_STRIDE] for tile in tiles])
     of_the_sample = Stats.of(Moments.of(colours.T))
@@ -114,16 +113,16 @@ def _both_ends(tile: Pixels, shift: Pixels) -> Pixels:
     return np.hstack([add_shift(left, (-lighter).tolist()), add_shift(right, lighter.tolist())])
 
 
-def _tiles(source: StrPath, options: Options, white: int | None) -> Iterator[Pixels]:
+def _tiles(source: StrPath, options: Options, stats: Stats | None) -> Iterator[Pixels]:
     """Indexes can take a minute to read, and held-out photos do no harm in a preview."""
     dataset = find_dataset(source, options, with_indexes=False)
     check_has_photos(dataset, source)
-    level = White(white or sampled_level(dataset) or FULL_SCALE)
+    white = white_for_thumbnails(options.white, stats, dataset)
     failures: list[Failure] = []
     shown = spent = 0
     for name, encoded, _ in _some_photos(dataset, options.seed, failures):
         try:
-            yield _tile(encoded, level)
+            yield _tile(encoded, white)
             shown += 1
             spent += len(encoded.data)
         except BadFile as error:
@@ -155,10 +154,7 @@ def _some_photos(dataset: Dataset, seed: int, failures: list[Failure]) -> Iterat
 
 def _tile(encoded: EncodedImage, white: White) -> Pixels:
     """Grey or RGB, with alpha, upright and cropped to fit."""
-    image = upright(encoded, max(TILE), white)
-    with encoded.decoding():
-        if open_image(encoded).is_grey:
-            image = image.convert("LA")
+    image = thumbnail(encoded, max(TILE), white)
     tile = to_pixels(ImageOps.fit(image, TILE, Image.Resampling.BICUBIC, centering=(0.5, 0.25)))
     if not tile[..., -1].any():
         raise BadFile("its middle is fully transparent")

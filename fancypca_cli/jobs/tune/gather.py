@@ -22,17 +22,17 @@ from ...dataset.tree.source import Source
 from ...dataset.tree.splits import NO_SPLIT
 from ...errors import BadFile, Failure, FancyPCAError, NoUsableImage
 from ...files import StrPath
-from ...images.opening import EncodedImage
+from ...images.counting import moments_of
 from ...images.picture import Frame, on_white, to_pixels
-from ...images.sample import moments_of_picture
-from ...images.thumbnail import reduced, upright
+from ...images.thumbnail import thumbnail
 from ...options import FitOptions, Options, TuneOptions
 from ...pca.moments import Moments
-from ...pca.white import UNLESS_IT_IS_LOW, White
+from ...pca.stats import Stats
+from ...pca.white import White
 from ...system import real_path
 from ...workers import SMALL_JOB_FILES, start_local_workers
-from ..given import check_selects_nothing, checked_image, is_a_path, picture_of
-from ..ranges import sampled_level
+from ..given import check_selects_nothing, checked_image, is_a_path, is_decoded, picture_of
+from ..ranges import white_for_thumbnails
 from .examples import Example, choose_from_stream
 
 SIDE = 40
@@ -58,7 +58,6 @@ class Gathered:
 
     judged_on: str = "a fifth of the photos"
     layout_file: str | None = None
-    white: White = UNLESS_IT_IS_LOW  # of 16-bit photos
     labels: set[str] = field(default_factory=set)
     training_photos: int = 0
     examples: list[Example] = field(default_factory=list)
@@ -66,20 +65,31 @@ class Gathered:
     warnings: list[str] = field(default_factory=list)
 
 
-def gather(source: Labelled, options: TuneOptions, side: int = SIDE) -> Gathered:
-    found = Gathered(white=White(options.white) if options.white else UNLESS_IT_IS_LOW)
+def gather(
+    source: Labelled, options: TuneOptions, side: int = SIDE, stats: Stats | None = None
+) -> Gathered:
+    found, dataset = Gathered(), None
+    if is_a_path(source):
+        dataset = _photos_of(source, options, found)
+        own = _in_class_folders(dataset, options, found)
+    else:
+        check_selects_nothing(options)
+        own = _in_pairs(source, "image", options.validate_on is None)
+    if options.validate_on is not None:
+        own = chain(own, _given_for_validation(options.validate_on, options, found))
+    white = white_for_thumbnails(options.white, stats, dataset)
+    decode = partial(_decoded, options.max_pixels, side, white)
 
     def shrink(example: Example) -> Example:
         """At once, since the owner of an array may reuse it. Files can wait for the workers."""
-        if isinstance(example.image, Image.Image | np.ndarray):
+        if is_decoded(example.image):
             try:
-                return _decoded(options.max_pixels, side, found.white, example)
+                return decode(example)
             except BadFile as error:
                 return example._replace(image=error)
         return example
 
-    chosen = choose_from_stream(_all_examples(source, options, found), options.seed, shrink)
-    decode = partial(_decoded, options.max_pixels, side, found.white)
+    chosen = choose_from_stream(_counted(own, found), options.seed, shrink)
     with start_local_workers(options, len(chosen) <= SMALL_JOB_FILES) as workers:
         results = workers.map(decode, chosen, stage="reading", total=len(chosen))
         by_name = {example.name: result for example, result in results}
@@ -123,14 +133,7 @@ def _fit_to_judge(examples: list[Example], found: Gathered) -> list[Example]:
     return [each for each in examples if each.label in judged]
 
 
-def _all_examples(source: Labelled, options: TuneOptions, found: Gathered) -> Iterator[Example]:
-    if is_a_path(source):
-        own: Iterable[Example] = _in_class_folders(source, options, found)
-    else:
-        check_selects_nothing(options)
-        own = _in_pairs(source, "image", options.validate_on is None)
-    if options.validate_on is not None:
-        own = chain(own, _given_for_validation(options.validate_on, options, found))
+def _counted(own: Iterator[Example], found: Gathered) -> Iterator[Example]:
     first_of: dict[str, str] = {}  # the labels of held-out photos
     for example in own:
         if example.is_held_out:
@@ -170,12 +173,8 @@ def _as_text(label: Any, name: str) -> str:
     return str(int(label) if isinstance(label, float) and label.is_integer() else label)
 
 
-def _in_class_folders(source: StrPath, options: TuneOptions, found: Gathered) -> Iterator[Example]:
-    dataset = _photos_of(source, options)
-    found.failures += dataset.failures
+def _in_class_folders(dataset: Dataset, options: TuneOptions, found: Gathered) -> Iterator[Example]:
     found.layout_file = dataset.layout.file
-    if not options.white and (level := sampled_level(dataset)):
-        found.white = White(level)
     if dataset.labels or dataset.indexes:
         found.warnings.append("the classes are the folders; no label, mask or table was used")
     photos, held_out = dataset.photos, sorted(dataset.validation)
@@ -222,8 +221,7 @@ def _class_in(photo: str, labels: set[str]) -> str:
 def _given_for_validation(given: Labelled, options: Options, found: Gathered) -> Iterator[Example]:
     if is_a_path(given):
         found.judged_on = f"the photos in {os.fspath(given)}"
-        dataset = _photos_of(given, Options(max_megapixels=options.max_megapixels))
-        found.failures += dataset.failures
+        dataset = _photos_of(given, Options(max_megapixels=options.max_megapixels), found)
         for photo in dataset.photos + sorted(dataset.validation):
             label, path = _class_in(photo, found.labels), f"{dataset.source.root}/{photo}"
             yield Example(os.path.join(given, photo), label, True, path)
@@ -233,12 +231,13 @@ def _given_for_validation(given: Labelled, options: Options, found: Gathered) ->
             yield example._replace(is_held_out=True)
 
 
-def _photos_of(source: StrPath, options: Options) -> Dataset:
+def _photos_of(source: StrPath, options: Options, found: Gathered) -> Dataset:
     dataset = find_dataset(source, options)
     if dataset.is_sharded:
         raise FancyPCAError(f"{source}: tune reads no shards. {_INSTEAD}")
     stop_for([doubt for doubt in dataset.doubts if doubt.is_about_photos])
     check_has_photos(dataset, source)
+    found.failures += dataset.failures
     return dataset
 
 
@@ -248,10 +247,7 @@ def _decoded(max_pixels: int, side: int, white: White, example: Example) -> Exam
     if isinstance(example.image, Tile):
         return example
     picture = picture_of(Source(os.getcwd(), max_pixels), example.image)
-    if isinstance(picture, EncodedImage):
-        image = upright(picture, FitOptions.size, white)
-    else:
-        image = reduced(picture, FitOptions.size, white)
-    moments = moments_of_picture(Frame(to_pixels(image)), FitOptions.size)
+    image = thumbnail(picture, FitOptions.size, white).convert("RGBA")
+    moments = moments_of(Frame(to_pixels(image)), FitOptions.size)
     pixels = on_white(to_pixels(image.resize((side, side), Image.Resampling.BILINEAR)))
     return example._replace(image=Tile(pixels, moments))

@@ -62,9 +62,7 @@ def run_tune(
     source: Labelled, given_stats: StatsSource | None, options: TuneOptions
 ) -> TuneSummary:
     stats = None if given_stats is None else stats_of_a_set(given_stats)
-    if stats and not options.white:
-        options = replace(options, white=stats.white)
-    found = gather(source, options, SIDE)
+    found = gather(source, options, SIDE, stats)
     labels, training, held_out = splits_of(found)
     summary = TuneSummary(
         labels,

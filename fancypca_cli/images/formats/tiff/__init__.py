@@ -61,7 +61,8 @@ class Format(ImageFormat):
         return None
 
     def declared(self) -> Declared:
-        return read.declared(self._pages[0])
+        bands, _ = read.declared(self._pages[0])
+        return Declared(bands, max(read.declared(page).bits for page in self._pages))
 
     @property
     def is_cmyk(self) -> bool:

@@ -18,7 +18,7 @@ from ....errors import BadFile
 from ....pca.shift import Pixels
 from ...decode import deep_colour, stored_pixels
 from ...opening import EncodedImage
-from ...picture import UNSUPPORTED_SAMPLES, Frame, to_pixels
+from ...picture import UNSUPPORTED_SAMPLES, Frame, colours_of, to_pixels
 from ..base import Declared, ImageFormat
 from . import tags
 
@@ -46,11 +46,7 @@ class Layout(NamedTuple):
     is_compressed: bool
     is_planar: bool
     has_plain_bands: bool  # several that are tagged as grey, and not as RGB
-    profile: bytes
-    resolution: dict[str, Any]
-    has_no_data_tag: bool
-    band_notes: list[tags.BandNote]
-    tags: list[tags.ExtraTag]
+    options: dict[str, Any]  # its profile, resolution and tags, for tifffile's writer
 
 
 def is_converted(page: Any) -> bool:
@@ -85,25 +81,26 @@ def read_page(source: ImageFormat, page: Any, mask: Any) -> Frame:
             pixels, palette = Frame(pixels, palette=palette).without_palette().pixels, None
     elif has_extra_band and pixels.shape[2] == bands:
         pixels, extra_band = pixels[..., :-1], pixels[..., -1]
-    layout = Layout(
-        is_compressed=page.compression != COMPRESSION.NONE,
-        is_planar=bands > 1 and page.planarconfig == PLANARCONFIG.SEPARATE,
-        has_plain_bands=bands > 2 and page.photometric in _GREYS,
-        profile=b"" if is_converted(page) else page.iccprofile or b"",
-        resolution=tags.resolution_of(page),
-        tags=tags.copied_tags(page),
-        has_no_data_tag=tags.NO_DATA in page.tags,
-        band_notes=tags.band_notes(page),
-    )
+    no_data = _no_data(page)
+    options = tags.resolution_of(page) | {"extratags": tags.copied_tags(page, no_data)}
+    if page.iccprofile and not is_converted(page):
+        options["iccprofile"] = page.iccprofile
+    has_plain_bands = bands > 2 and page.photometric in _GREYS
+    is_compressed = page.compression != COMPRESSION.NONE
+    layout = Layout(is_compressed, _is_planar(page), has_plain_bands, options)
     return Frame(
         pixels,
         palette=palette,
         extra_band=extra_band,
-        no_data=_no_data(page),
+        no_data=no_data,
         mask=None if mask is None else mask.asarray() != 0,
         layout=layout,
         is_negative=page.photometric == PHOTOMETRIC.MINISWHITE and not _is_inverted(page),
     )
+
+
+def _is_planar(page: Any) -> bool:
+    return bool(page.samplesperpixel > 1 and page.planarconfig == PLANARCONFIG.SEPARATE)
 
 
 def _is_inverted(page: Any) -> bool:
@@ -160,13 +157,12 @@ def _suits_tifffile(page: Any) -> bool:
         return False
     if page.compression in _BUILT_IN or _HAS_CODECS:
         return bool(page.compression != COMPRESSION.OJPEG)
-    is_planar = page.samplesperpixel > 1 and page.planarconfig == PLANARCONFIG.SEPARATE
     has_plain_bands = page.samplesperpixel > 1 and page.photometric in _GREYS
-    is_grey_and_alpha = page.extrasamples == (EXTRASAMPLE.UNASSALPHA,) and not is_planar
+    is_grey_and_alpha = page.extrasamples == (EXTRASAMPLE.UNASSALPHA,) and not _is_planar(page)
     if page.bitspersample == 8:
         suits_pillow = is_grey_and_alpha or not has_plain_bands
     else:
-        suits_pillow = not (is_planar or has_plain_bands)
+        suits_pillow = not (_is_planar(page) or has_plain_bands)
     if suits_pillow and page.compression in _IN_PILLOW:
         return False
     if page.compression != COMPRESSION.PACKBITS:  # which tifffile has too, but slowly
@@ -179,8 +175,7 @@ def _by_tifffile(page: Any) -> Pixels:
     planes = page.asarray(squeeze=False, maxworkers=1)[:, 0]  # plane, row, column, band
     pixels: Pixels = planes[0] if len(planes) == 1 else np.dstack([*planes])
     if _is_inverted(page):
-        colours = 3 if pixels.shape[2] > 2 else 1
-        pixels[..., :colours] = ~pixels[..., :colours]
+        colours_of(pixels)[...] = ~colours_of(pixels)
     return pixels
 
 

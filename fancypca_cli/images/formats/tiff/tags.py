@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -9,16 +10,9 @@ from PIL import Image
 from PIL.ExifTags import Base as Tag
 
 from ....errors import BadFile
-from ...metadata import (
-    COLOUR_SPACE,
-    CREDITS,
-    Metadata,
-    allowed_xmp,
-    exif_of,
-    iptc_credits,
-)
+from ...metadata import COLOUR_SPACE, CREDITS, Metadata, allowed_xmp, exif_of, iptc_credits
 
-GDAL_NOTES, NO_DATA = 42112, 42113
+_GDAL_NOTES, _NO_DATA = 42112, 42113
 _XMP, _IPTC = 700, 33723
 # Pixel scale, two kinds of matrix, tie points, the three tags of keys, and polynomial coefficients.
 _GEOREFERENCING = (33550, 33920, 34264, 33922, 34735, 34736, 34737, 50844)
@@ -32,12 +26,6 @@ _GDAL_ROLES = ("scale", "offset", "unittype", "colorinterp")
 _NO_DATA_VALUES = "NODATA_VALUES"
 
 ExtraTag = tuple[int, int, int, Any, bool]  # as tifffile takes it: code, type, count, value, once
-
-
-class BandNote(NamedTuple):
-    role: str
-    band: int | None  # None for all
-    value: str
 
 
 class Stack(NamedTuple):
@@ -61,7 +49,7 @@ def _xmp_of(page: Any) -> bytes:
     return allowed_xmp(xmp, *iptc_credits(iptc))
 
 
-def copied_tags(page: Any) -> list[ExtraTag]:
+def copied_tags(page: Any, no_data: int | None) -> list[ExtraTag]:
     kept: list[ExtraTag] = []
     for tag in filter(None, map(page.tags.get, _COPIED)):
         if tag.dtype == _ASCII:
@@ -70,37 +58,37 @@ def copied_tags(page: Any) -> list[ExtraTag]:
             kept.append((tag.code, tag.dtype, tag.count, tag.value, False))
     if xmp := _xmp_of(page):
         kept.append((_XMP, _BYTE, len(xmp), xmp, False))
+    if notes := _gdal_notes(page):
+        kept.append((_GDAL_NOTES, _ASCII, 0, f"<GDALMetadata>{notes}</GDALMetadata>", False))
+    if no_data is not None and _NO_DATA in page.tags:
+        kept.append((_NO_DATA, _ASCII, 0, str(no_data), False))
     return kept
 
 
-def band_notes(page: Any) -> list[BandNote]:
+def _gdal_items(page: Any) -> Iterator[tuple[dict[str, str], str]]:
+    for attributes, value in _GDAL_ITEM.findall(str(page.tags.valueof(_GDAL_NOTES, ""))):
+        yield dict(re.findall(r'(\w+)="(\w*)"', attributes)), value
+
+
+def _gdal_notes(page: Any) -> str:
     """What GDAL needs to read the values. Its statistics and descriptions are left out."""
-    notes = []
-    for attributes, value in _GDAL_ITEM.findall(str(page.tags.valueof(GDAL_NOTES, ""))):
-        item = dict(re.findall(r'(\w+)="(\w*)"', attributes))
-        if item.get("role") in _GDAL_ROLES and item.get("sample", "").isdigit():
-            notes.append(BandNote(item["role"], int(item["sample"]), value))
+    notes = ""
+    for item, value in _gdal_items(page):
+        role, band = item.get("role"), item.get("sample", "")
+        if role in _GDAL_ROLES and band.isdigit():
+            attributes = f'name="{role.upper()}" sample="{int(band)}" role="{role}"'
+            notes += f"<Item {attributes}>{value}</Item>"
         elif item.get("name") == _NO_DATA_VALUES:
-            notes.append(BandNote(_NO_DATA_VALUES, None, value))
+            notes += f'<Item name="{_NO_DATA_VALUES}">{value}</Item>'
     return notes
-
-
-def gdal_text(notes: list[BandNote]) -> str:
-    items = []
-    for role, band, value in notes:
-        name = f'name="{role}"'
-        if band is not None:
-            name = f'name="{role.upper()}" sample="{band}" role="{role}"'
-        items.append(f"<Item {name}>{value}</Item>")
-    return f"<GDALMetadata>{''.join(items)}</GDALMetadata>"
 
 
 def no_data_of(page: Any) -> float | None:
     """GDAL has a tag for it, and also a note that gives it band by band."""
-    values = [str(page.tags[NO_DATA].value)] if NO_DATA in page.tags else []
-    for note in band_notes(page):
-        if note.band is None:
-            values += note.value.split()
+    values = [str(page.tags[_NO_DATA].value)] if _NO_DATA in page.tags else []
+    for item, value in _gdal_items(page):
+        if item.get("name") == _NO_DATA_VALUES:
+            values += value.split()
     try:
         numbers = {float(value.replace(",", ".")) for value in values}
     except ValueError:

@@ -12,7 +12,7 @@ from ....pca.shift import Pixels
 from ...deflate import deflate
 from ...picture import Frame, row_differences
 from .read import Layout
-from .tags import GDAL_NOTES, NO_DATA, Stack, gdal_text
+from .tags import Stack
 
 _NO_IDENTITY = "00000000-0000-0000-0000-000000000000"  # or else OME gets the time and the machine
 
@@ -70,23 +70,17 @@ def _write(file: Any, frames: list[Frame], outer: tuple[int, ...], description: 
     first, layout = frames[0], _layout(frames[0])
     height, width, bands = _bands(first).shape
     shape: tuple[int, ...] = (height, width)
-    options = layout.resolution | _colours(first)
+    options = layout.options | _colours(first)
     if bands > 1:
         shape = (bands, *shape) if _is_planar(first) else (*shape, bands)
         options["planarconfig"] = "separate" if _is_planar(first) else "contig"
     if layout.is_compressed:
         options |= {"compression": "zlib", "predictor": True}
-    extra_tags = list(layout.tags)
-    if layout.band_notes:
-        extra_tags.append((GDAL_NOTES, 2, 0, gdal_text(layout.band_notes), False))
-    if first.no_data is not None and layout.has_no_data_tag:
-        extra_tags.append((NO_DATA, 2, 0, str(first.no_data), False))
     file.write(
         (strip for frame in frames for strip in _strips(frame)),
         shape=outer + shape,
         dtype=first.pixels.dtype,
         rowsperstrip=height,
-        extratags=extra_tags,
         metadata=description,
         software=False,
         **options,
@@ -94,7 +88,6 @@ def _write(file: Any, frames: list[Frame], outer: tuple[int, ...], description: 
 
 
 def _colours(frame: Frame) -> dict[str, Any]:
-    layout = _layout(frame)
     options: dict[str, Any] = {"photometric": PHOTOMETRIC.RGB}
     extras = []
     if frame.palette is not None:
@@ -102,7 +95,7 @@ def _colours(frame: Frame) -> dict[str, Any]:
             "photometric": PHOTOMETRIC.PALETTE,
             "colormap": frame.palette[0].T * np.uint16(257),
         }
-    elif frame.is_grey or layout.has_plain_bands:
+    elif frame.is_grey or _layout(frame).has_plain_bands:
         zero = PHOTOMETRIC.MINISWHITE if frame.is_negative else PHOTOMETRIC.MINISBLACK
         options = {"photometric": zero}
         extras = [EXTRASAMPLE.UNSPECIFIED] * (0 if frame.is_grey else 2)
@@ -112,8 +105,6 @@ def _colours(frame: Frame) -> dict[str, Any]:
         extras.append(EXTRASAMPLE.UNSPECIFIED)
     if extras:
         options["extrasamples"] = extras
-    if layout.profile:
-        options["iccprofile"] = layout.profile
     return options
 
 

@@ -15,16 +15,20 @@ from .opening import EncodedImage
 from .picture import Frame, to_image, to_pixels
 
 
-def moments_of_file(encoded: EncodedImage, size: int, white: int | None = None) -> Moments:
+def moments_of(picture: EncodedImage | Frame, size: int, white: int | None = None) -> Moments:
     """Sum the visible pixels of the first frame, at size x size."""
-    with encoded.decoding():
-        file = open_image(encoded)
+    if isinstance(picture, Frame):
+        return _moments_of_frame(picture, size, white)
+    with picture.decoding():
+        file = open_image(picture)
         if file.has_pages and file.declared().bits > 8:  # a stack's first page may be its darkest
             pages = file.frames()
-            first = moments_of_picture(next(pages), size, white)
+            first = _moments_of_frame(next(pages), size, white)
             return first + Moments(peak=_peak_of(pages) or 0)
-        picture, shrunk = _first_picture(file, size)
-        return moments_of_picture(picture, size, white, shrunk)
+        image, shrunk = _first_picture(file, size)
+        if isinstance(image, Frame):
+            return _moments_of_frame(image, size, white)
+        return _moments_of_image(image, size, shrunk)
 
 
 def peak_of_file(encoded: EncodedImage) -> int | None:
@@ -38,19 +42,20 @@ def _peak_of(frames: Iterable[Frame]) -> int | None:
     return max((frame.peak() for frame in frames if frame.lacks_a_white), default=None)
 
 
-def moments_of_picture(
-    picture: Image.Image | Frame, size: int, white: int | None = None, shrunk: int = 1
-) -> Moments:
-    """A PIL image is grey or RGB, and may have been `shrunk` by its decoder."""
-    if isinstance(picture, Frame) and picture.is_plain:
-        picture = to_image(picture.pixels)
-    if isinstance(picture, Frame):
-        pixels = _hiding_no_data(picture)
-        if not picture.lacks_a_white:
-            return Moments(_visible_totals(pixels, size))
-        if white:  # a few hot pixels would outweigh the whole picture
-            pixels = np.minimum(pixels, white)
-        return Moments(raw=_visible_totals(pixels, size), peak=picture.peak())
+def _moments_of_frame(frame: Frame, size: int, white: int | None) -> Moments:
+    frame = frame.without_palette()
+    if frame.is_plain:
+        return _moments_of_image(to_image(frame.pixels), size)
+    pixels = _hiding_no_data(frame)
+    if not frame.lacks_a_white:
+        return Moments(_visible_totals(pixels, size))
+    if white:  # a few hot pixels would outweigh the whole picture
+        pixels = np.minimum(pixels, white)
+    return Moments(raw=_visible_totals(pixels, size), peak=frame.peak())
+
+
+def _moments_of_image(picture: Image.Image, size: int, shrunk: int = 1) -> Moments:
+    """It is grey or RGB, and may have been `shrunk` by its decoder."""
     if max(picture.size) * shrunk <= min(size, enlarging.LARGEST_SIDE):
         return Moments(enlarging.totals(with_colour(to_pixels(picture))[..., :3], size))
     resized = _resize(picture, size, shrunk)
@@ -71,15 +76,12 @@ def rough_pixels(file: ImageFormat, size: int) -> Frame:
     """Return the first frame, at no less than about `size` but as cheaply as can be."""
     image, _ = _first_picture(file, size)
     if isinstance(image, Frame):
-        return image
+        return image.without_palette()
     return Frame(to_pixels(image.convert("RGB") if image.mode == "RGBX" else image))
 
 
 def _first_picture(file: ImageFormat, size: int) -> tuple[Image.Image | Frame, int]:
-    image, shrunk = file.first_picture(lambda side: round(_block(side, size)) if size else 1)
-    if isinstance(image, Frame):
-        return image.without_palette(), shrunk
-    return image, shrunk
+    return file.first_picture(lambda side: round(_block(side, size)) if size else 1)
 
 
 def _hiding_no_data(frame: Frame) -> Pixels:
