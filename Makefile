@@ -12,6 +12,7 @@ demo: $(VENV)/has-demo
 	$(BIN)/python tests/demo_photos.py demo/photos
 	$(BIN)/fancypca fit demo/photos -o demo/stats.json
 	$(BIN)/fancypca augment demo/photos -s demo/stats.json -o demo/out -n 5 --overwrite
+	$(BIN)/fancypca check demo/out
 	$(BIN)/fancypca preview demo/photos -s demo/stats.json -o demo/preview.png
 
 test: $(VENV)/has-test
