@@ -45,7 +45,7 @@ def is_small(shift: Triple) -> bool:
     return abs(luma) <= _SMALL_BRIGHTNESS and colour <= _SMALL_COLOUR
 
 
-class Sample:
+class Probe:
     """Some pixels from all over a picture."""
 
     def __init__(self, pixels: Pixels) -> None:

@@ -6,7 +6,7 @@ from functools import cached_property
 from ...pca.shift import Pixels
 from ..formats.base import ImageFormat
 from . import segments, strict
-from .clipping import Sample
+from .clipping import Probe
 from .encoding import FULL_SIZE, Encoding
 from .header import read_header
 from .huffman import Declined
@@ -33,20 +33,20 @@ class FromJpeg(Routes):
         return None
 
     @cached_property
-    def glance(self) -> Sample:
+    def glance(self) -> Probe:
         """Coarse tables leave ripples, which only the whole picture shows."""
         if self.header and self.header.has_fine_steps and self.splicer:
-            return Sample(self._decode(smooth=True, shrink=8))
-        return self.sample
+            return Probe(self._decode(smooth=True, shrink=8))
+        return self.probe
 
     @cached_property
-    def sample(self) -> Sample:
-        return Sample(self._pixels)
+    def probe(self) -> Probe:
+        return Probe(self._pixels)
 
     @cached_property
     def to_encode(self) -> tuple[Pixels, Encoding]:
         encoding = self._encoding
-        if self._quality or not self.sample.is_harsh:
+        if self._quality or not self.probe.is_harsh:
             return self._pixels, encoding
         if encoding.subsampling == FULL_SIZE:
             return self._pixels, encoding.finer()

@@ -11,7 +11,7 @@ from functools import cached_property
 from ...pca.draws import Triple
 from ...pca.shift import Pixels, add_shift, brightness, in_grey, nearest_step
 from ..picture import Copy
-from .clipping import Sample, allowed_error, is_small, negligible_error
+from .clipping import Probe, allowed_error, is_small, negligible_error
 from .encoding import Encoding
 from .header import Header
 from .huffman import Declined
@@ -31,13 +31,13 @@ class Routes(ABC):
         return None
 
     @cached_property
-    def glance(self) -> Sample:
-        """The cheapest sample, which may miss detail."""
-        return self.sample
+    def glance(self) -> Probe:
+        """The cheapest probe, which may miss detail."""
+        return self.probe
 
     @property
     @abstractmethod
-    def sample(self) -> Sample: ...
+    def probe(self) -> Probe: ...
 
     @property
     @abstractmethod
@@ -69,8 +69,8 @@ class Routes(ABC):
         if header.has_fine_steps:
             return True
         error, limit = header.rounding_error, negligible_error(shift)
-        if self.sample.is_harsh:  # its master is large, and so must be the better of the two
-            error += self.sample.ripple_error(shift, header.ripples)
+        if self.probe.is_harsh:  # its master is large, and so must be the better of the two
+            error += self.probe.ripple_error(shift, header.ripples)
             limit = max(limit, _ERROR_OF_A_MASTER**2)
         return error <= min(limit, room)
 
@@ -90,8 +90,8 @@ class FromPixels(Routes):
         self._pixels, self._encoding, self.is_grey = pixels, encoding, pixels.shape[2] == 1
 
     @cached_property
-    def sample(self) -> Sample:
-        return Sample(self._pixels)
+    def probe(self) -> Probe:
+        return Probe(self._pixels)
 
     @property
     def to_encode(self) -> tuple[Pixels, Encoding]:
