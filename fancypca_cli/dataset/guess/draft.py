@@ -17,7 +17,7 @@ from .globs import lines_for, with_globs
 from .listed import find_indexes, judge_columns
 from .looks import Verdict, looks_in
 from .masks import find_masks, unpaired_masks
-from .others import may_be_a_label, never_labels, representatives, sort_others
+from .others import may_be_a_label, possible_labels, representatives, sort_others
 from .pairing import Pairing
 from .shards import draft_of_shards, find_shards
 from .splits import Held, held_out_by_name, held_out_lines
@@ -49,11 +49,11 @@ def draft_layout(reader: IndexReader, options: Options, with_indexes: bool) -> L
     pairing.attach(MASKS, masks, lambda path: True)
     facts = Facts(source, Names(pictures, masks, pairing.paired))
     files = listing.others if with_indexes and listing.pictures and not options.plain else []
-    left, doubts = never_labels(pictures, facts, looks) if files else (set(), [])
-    labels = (path for path in files if path not in left and path not in carried)
-    reasons = dict.fromkeys(filter(may_be_data, labels), "named after photos")
-    pairing.attach(LABELS, reasons, lambda path: may_be_a_label(path, facts))
-    del reasons
+    labels, left, doubts = possible_labels(pictures, facts, looks) if files else ({}, set(), [])
+    for path in carried:
+        labels.pop(path, None)
+    pairing.attach(LABELS, labels, lambda path: may_be_a_label(path, facts))
+    del labels
 
     files = [p for p in files if not (p in pairing.paired or p in left or overrules(options, p))]
     tables = (p for p in files if is_a_card(p) or (may_be_data(p) and not is_a_note(p)))

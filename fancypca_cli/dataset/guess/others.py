@@ -12,7 +12,7 @@ from ...options import Options
 from ...own_files import is_stats_file
 from ..doubts import Choice, Doubt
 from ..tree.listing import listing_of
-from ..tree.paths import folder_of, may_be_data, name_of, spread, stem_of
+from ..tree.paths import folder_of, is_a_picture, may_be_data, name_of, spread, stem_of
 from ..tree.source import Source
 from . import words
 from .listed import Listed
@@ -36,10 +36,14 @@ _PAIR_OR_EXCLUDE = (
 )
 
 
-def never_labels(pictures: Pictures, facts: Facts, looks: Looks) -> tuple[set[str], list[Doubt]]:
-    """The files that are named after photos, and must not follow their copies."""
-    left, doubts = set[str](), []
+def possible_labels(
+    pictures: Pictures, facts: Facts, looks: Looks
+) -> tuple[dict[str, str], set[str], list[Doubt]]:
+    """With their reason; and the files that are named after photos, but must not follow copies."""
+    labels, left, doubts = dict[str, str](), set[str](), []
     for folder, suffix, paths in pictures.listing.groups:
+        if is_a_picture(paths[0]) or not may_be_data(paths[0]):
+            continue
         if suffix == ".json" and any(Stray(p, facts).is_a_companion() for p in spread(paths, 3)):
             left.update(paths)
         arrays = [path for path in paths if suffix in words.CACHES and not is_named_as_labels(path)]
@@ -49,7 +53,8 @@ def never_labels(pictures: Pictures, facts: Facts, looks: Looks) -> tuple[set[st
         if not all(_holds_pixels(facts.source, path, looks(beside[path])) for path in beside):
             cause = "may be a label, or a cache that a trainer reads in place of the shifted copy"
             doubts.append(Doubt(arrays, cause, False, _PAIR_OR_EXCLUDE))
-    return left, doubts
+        labels |= {path: "named after photos" for path in paths if path not in left}
+    return labels, left, doubts
 
 
 def _holds_pixels(source: Source, path: str, photo: Look | None) -> bool:

@@ -4,9 +4,11 @@ import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Set
 from functools import cached_property
+from itertools import chain
 
 from ..layout.model import MASKS, PHOTOS, ROLES, Line, SampleRule
 from ..layout.samples import members_of
+from ..rewrite.finder import PICTURE_SUFFIX
 from ..tree.listing import listing_of
 from ..tree.paths import folder_of, join, stem_of
 from ..tree.patterns import literal
@@ -61,7 +63,7 @@ class Pairing:
 
     def _has_a_namesake(self, path: str) -> bool:
         start, ending = self.series.get(path, Affixes())
-        id = stem_of(path).removeprefix(start).removesuffix(ending).partition(".")[0]
+        id = PICTURE_SUFFIX.sub("", stem_of(path)).removeprefix(start).removesuffix(ending)
         return not self._no_photos.issuperset(self.pictures.with_id(id)[:100])
 
     def _try(self, role: str, files: Mapping[str, str], path: str, twin: Twin, ties: int) -> None:
@@ -78,7 +80,8 @@ class Pairing:
                 rule, applied = broad_rule, broad
         if path in applied.paired and (role == MASKS or _are_labels(rule, applied, twin)):
             self._samples[rule.theirs][Line(rule.own, files[path])] = role
-            self.paired.update(applied.paired.keys() & files.keys(), *applied.paired.values())
+            self.paired.update(filter(files.__contains__, applied.paired))
+            self.paired.update(chain.from_iterable(applied.paired.values()))
             own = applied.own
             if rule.own.startswith("{**}"):  # which says nothing of folders without pictures
                 folders = {group.folder for group in self._listing.groups_of_pictures}
@@ -112,37 +115,34 @@ class Pairing:
 
     def samples(self, masks: Mapping[str, str], apart: Set[str]) -> list[SampleRule]:
         """No sample takes what is `apart`. Pictures that pair with nothing come last."""
-        rules, covered = [], set(apart)
+        rules, rest = [], dict.fromkeys(self._listing.pictures)
+
+        def add(lines: dict[Line, str]) -> None:
+            photos, own_masks, labels = ([n for n in lines if lines[n] == role] for role in ROLES)
+            members = members_of(SampleRule(photos, own_masks, labels), self._listing)
+            wrong = {
+                path: "with other roles"
+                for role, _, _, paths in members
+                for path in paths
+                if path in apart or (path in masks) != (role == MASKS)
+            }
+            if not any(all(path in wrong for path in each.paths) for each in members):
+                right = [path for each in members for path in each.paths if path not in wrong]
+                excepted = lines_for(wrong, self._listing, set(right)) if wrong else []
+                rules.append(SampleRule(photos, own_masks, labels, excepted))
+                for path in right:
+                    rest.pop(path, None)
+
         for theirs, lines in self._samples.items():
-            lines = {Line(theirs, "the photos"): PHOTOS} | lines
-            rules += self._sample(lines, masks, apart, covered)
-        rest = [path for path in self._listing.pictures if path not in covered]
-        if photos := [path for path in rest if path not in masks]:
+            add({Line(theirs, "the photos"): PHOTOS} | lines)
+        if photos := [path for path in rest if path not in masks and path not in apart]:
             line = Line(_wherever(photos), "the other pictures" if rules else "every picture")
             if len(photos) == len(self._listing.pictures):  # which need no second look
                 return [SampleRule([line])]
-            rules += self._sample({line: PHOTOS}, masks, apart, covered)
-        if alone := [path for path in rest if path in masks]:
-            line = Line(_wherever(alone), masks[alone[0]])
-            rules += self._sample({line: MASKS}, masks, apart, covered)
+            add({line: PHOTOS})
+        if alone := [path for path in rest if path in masks and path not in apart]:
+            add({Line(_wherever(alone), masks[alone[0]]): MASKS})
         return rules
-
-    def _sample(
-        self, lines: dict[Line, str], masks: Mapping[str, str], apart: Set[str], covered: set[str]
-    ) -> list[SampleRule]:
-        """With an exception for the files that have other roles, unless a pattern has no others."""
-        photos, own_masks, labels = ([n for n in lines if lines[n] == role] for role in ROLES)
-        rule = SampleRule(photos, own_masks, labels)
-        right, wrong = set[str](), set[str]()
-        for role, _, _, paths in members_of(rule, self._listing):
-            own = {p for p in paths if p not in apart and (p in masks) == (role == MASKS)}
-            if not own:
-                return []
-            right |= own
-            wrong.update(path for path in paths if path not in own)
-        covered |= right - wrong
-        reasons = dict.fromkeys(wrong, "with other roles")
-        return [rule._replace(excepted=lines_for(reasons, self._listing, right))]
 
 
 def _likeness(path: str, twin: Twin) -> tuple[int, ...]:
