@@ -140,7 +140,8 @@ class Pictures:
 
 
 def _share_only_a_number(own: Affixes, theirs: Affixes) -> bool:
-    return own.start != theirs.start and any(map(own_words, [own.ending, theirs.ending]))
+    differ = own.start != theirs.start and not has_word(f"{own.start} {theirs.start}", LABELS)
+    return differ and any(map(own_words, [own.ending, theirs.ending]))
 
 
 def _is_a_crowd(paths: list[str]) -> bool:
