@@ -68,20 +68,14 @@ def _layouts(dataset: Dataset) -> list[str]:
     layouts = [index.kind for index in dataset.indexes]
     texts = (label for label in dataset.labels if label not in dataset.masks)
     for folder, suffix in sorted({(folder_of(text), suffix_of(text)) for text in texts}):
-        layouts.append(_layout_of_labels(folder, suffix))
+        known = (_LAYOUTS.get((name, suffix)) for name in folder.lower().split("/"))
+        layouts.append(next(filter(None, known), "label files"))
     if dataset.masks and set(layouts) <= {"label files"}:
         layouts.append("masks")
     folders = {folder_of(photo) for photo in dataset.photos}
     if not layouts and len(folders) > 1 and not dataset.draws:
         layouts.append("class folders")
     return list(dict.fromkeys(layouts))
-
-
-def _layout_of_labels(folder: str, suffix: str) -> str:
-    for name in folder.lower().split("/"):
-        if (name, suffix) in _LAYOUTS:
-            return _LAYOUTS[name, suffix]
-    return "label files"
 
 
 def folder_roles(dataset: Dataset) -> list[FolderRole]:

@@ -253,6 +253,41 @@ def test_unless_it_may_be_something_more(labelled, out, files):
         go(build(labelled, files), out)
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"ideas.txt": "Ask the farm for more photos of the north field."},
+        {"sources.txt": "https://example.org/a\nhttps://example.org/b"},
+        {"run.json": {"epochs": 30, "lr": 0.1}},
+        {"budget.csv": "item,cost\ncamera,300\ntripod,40"},
+        {"models/pipeline.config": "model { ssd { num_classes: 1 } }"},
+    ],
+    ids=min,
+)
+def test_what_is_not_about_a_labelled_set_stays_behind(labelled, out, files):
+    assert go(build(labelled, files), out).dataset.left_behind == list(files)
+
+
+def test_a_long_run_of_numbered_files_is_one_doubt(labelled, out):
+    build(labelled, {f"poses/q{n}z.dat": "0.5 0.5" for n in range(500, 620)})
+    assert "q500z.dat and 119 more: may be a part" in run_augment(labelled, out, code=2).stderr
+
+
+def test_a_long_run_of_numbered_tables_is_read_whole(source, out):
+    jpeg = encoded(photo(), "JPEG")
+    build(source, {f"images/p{n}.jpg": jpeg for n in range(110)})
+    go(build(source, {f"parts/list_{n + 500}.csv": f"p{n}.jpg,cat" for n in range(110)}), out)
+    assert tree(out / "parts") == {
+        f"list_{n + 500}.csv": f"p{n}_pca1.jpg,cat".encode() for n in range(110)
+    }
+
+
+def test_the_table_of_test_photos_that_were_not_downloaded_is_carried(source, out):
+    tables = {"train.csv": "file,n\na1.jpg,0", "test.csv": "file\nb2.jpg"}
+    go(build(source, "train/a1.jpg", tables), out)
+    assert (out / "test.csv").read_text() == tables["test.csv"]
+
+
 def test_the_numbers_of_a_training_table_never_name_test_photos(source, out):
     files = {"train_masks.csv": "subject,img,pixels\n7,1,2 3\n7,2,4 5"}
     with pytest.raises(FancyPCAError, match=r"train_masks\.csv"):

@@ -132,6 +132,7 @@ def smooth_grey(seed):
         ("a/0{}_left.png", "b/0{}_first.gif", regions, "b/01_pca1_first.gif"),
         ("a/img_{}.png", "a/mask_{}.png", regions, "a/mask_1_pca1.png"),
         ("{}/rgb.png", "{}/depth.png", depth, "1/depth_pca1.png"),
+        ("a/img_0{}.png", "b/gt_img_0{}_L.png", regions, "b/gt_img_01_pca1_L.png"),
         ("a/{}.png", "disp/{}.pfm", lambda n: b"Pf %d" % n, "disp/1_pca1.pfm"),
     ],
 )

@@ -44,6 +44,7 @@ def repeated(form, stems, joint):
         ("x.odgt", "", '{"ID": "*"}', "\n", ""),
         ("x.json", "[\n  ", '{\n    "image": "*.jpg", "n": 1e3\n  }', ",\n  ", "\n]\n"),
         ("x.json", "[", '["*.jpg", 0]', ", ", "]"),
+        ("x.json", "\ufeff[", '{"image": "*.jpg"}', ", ", "]"),
         ("x.jsonl", "[", '{"image": "*.jpg"}', ", ", "]"),
     ],
 )

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Container, Iterator, Sequence
-from itertools import chain
 
 from ...options import Options
 from ...own_files import LAYOUT_FILE
@@ -57,9 +56,7 @@ def draft_layout(reader: IndexReader, options: Options, with_indexes: bool) -> L
 
     files = [p for p in files if not (p in pairing.paired or p in left or overrules(options, p))]
     tables = (p for p in files if is_a_card(p) or (may_be_data(p) and not is_a_note(p)))
-    listed = find_indexes(
-        representatives(tables, facts), reader, facts.names, bool(options.hold_out)
-    )
+    listed = find_indexes(representatives(tables, facts), reader, facts.names, options)
     doubts += [doubt for doubt in listed.doubts if not carried.issuperset(doubt.paths)]
     for index in listed.indexes:
         masks |= {p: why for p, why in judge_columns(index, masks, looks).items() if p not in given}
@@ -76,8 +73,8 @@ def draft_layout(reader: IndexReader, options: Options, with_indexes: bool) -> L
     photos = [p for p in listing.pictures if not (p in masks or p in unsure or p in carried)]
 
     apart = {*carried, *unsure, *unpaired, *(index.path for index in listed.indexes)}
-    taken = apart.union(in_rows, *(doubt.paths for doubt in doubts))
-    taken.update(chain.from_iterable(index.other_files for index in listed.indexes))
+    taken = apart.union(in_rows, *(index.other_files for index in listed.indexes))
+    taken.update(*(doubt.paths for doubt in doubts))
     to_carry: dict[str, str] = {}
     if files := [path for path in files if path not in taken]:
         to_carry, more = sort_others(files, facts, pairing, listed, photos, held, options)

@@ -10,7 +10,7 @@ from ..rewrite.base import Index, NoDatasetYaml
 from ..rewrite.coco import MASK_NAMES, PHOTO_NAMES
 from ..rewrite.finder import CELL, PICTURE_SUFFIX, Cell, is_a_number, name_in
 from ..rewrite.readers import IndexReader, NeedsPyarrow, is_a_card, is_a_yaml
-from ..rewrite.rows import Rows, best_style
+from ..rewrite.rows import Json, Rows, best_style
 from ..tree.listing import Listing
 from ..tree.paths import (
     folder_of,
@@ -78,7 +78,8 @@ def draft_rule(
     others = {title: own for title, own in cells.items() if title not in titles}
     is_expected = is_a_list or bool(split) or stem == "metadata"
     if titles:
-        is_a_sentence = " " in text.strip() and "\n" not in text.strip() and text[0] not in "[{"
+        is_one_row = all(len(own) == 1 for own in cells.values())
+        is_a_sentence = is_one_row and " " in text.strip() and not isinstance(style, Json)
         if not is_expected and (is_a_sentence or not any(patterns.values())):
             return None
         _check_no_name_is_lost([cells[title] for title in titles], others.values(), names)

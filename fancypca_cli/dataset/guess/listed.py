@@ -6,6 +6,7 @@ from itertools import permutations
 from typing import NamedTuple
 
 from ...errors import BadFile
+from ...options import Options
 from ..doubts import Choice, Doubt
 from ..layout.model import IndexRule
 from ..rewrite.base import Index
@@ -46,7 +47,7 @@ class Listed(NamedTuple):
 
 
 def find_indexes(
-    files: Collection[str], reader: IndexReader, names: Names, has_hold_out: bool
+    files: Collection[str], reader: IndexReader, names: Names, options: Options
 ) -> Listed:
     splits, lists = splits_of_files(files), dict[str, str]()
     indexes, idle, doubts = [], [], []
@@ -58,7 +59,7 @@ def find_indexes(
             elif stray.may_be_a_table():
                 split = lists.get(path) or splits.get(path, "")
                 if rule := draft_rule(path, split, path in lists, reader, names):
-                    index = _with_splits(path, rule, reader, names, has_hold_out)
+                    index = _with_splits(path, rule, reader, names, bool(options.hold_out))
         except UnknownSplits as error:
             explain = Choice("", "list it under indexes, with its split_column and their splits")
             doubts.append(Doubt([path], str(error), True, [explain, HOLD_OUT, CARRY_A_SPLIT]))

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Container
 
 from ..tree.listing import Listing
-from ..tree.paths import folder_of, name_of, spread, stem_of
+from ..tree.paths import folder_of, spread, stem_of
 from .looks import Looks, Pair, Verdict, has_regions, judge
 from .voting import Rule
 from .words import is_most, is_named_as_labels, label_words_in
@@ -45,14 +45,9 @@ def unpaired_masks(
     kinds = defaultdict(list)
     for folder, suffix, paths in listing.groups_of_pictures:
         paths = [path for path in paths if path not in decided]
-        if not label_words_in(" ".join(paths)):
-            continue
-        if not is_named_as_labels(folder):
-            paths = [
-                p for p in paths if label_words_in(name_of(p)) and is_named_as_labels(stem_of(p))
-            ]
-        for path in paths:
-            kinds[label_words_in(path), suffix].append(path)
+        for path in paths if label_words_in(" ".join(paths)) else ():
+            if label_words_in(path) and any(map(is_named_as_labels, [folder, stem_of(path)])):
+                kinds[label_words_in(path), suffix].append(path)
     if sum(map(len, kinds.values())) == sum(path not in decided for path in listing.pictures):
         return []  # the word is the whole dataset's
 

@@ -71,10 +71,13 @@ class Pictures:
     def with_id(self, id: str) -> list[str]:
         """Those whose stems may hold it, with any start and ending."""
         key = _key_of(f"{id}.")
+        first = bisect_left(self._sorted, key, key=_key_of)
+        if not any(_key_of(path).startswith(key) for path in self._sorted[first : first + 1]):
+            return []
         after = (":", "\U0010ffff") if key[-1:].isdigit() else ("_", "`")
-        limits = key, f"{key}0", key + after[0], key + after[1]
-        a, b, c, d = (bisect_left(self._sorted, limit, key=_key_of) for limit in limits)
-        return self._sorted[a:b] + self._sorted[c:d]
+        limits = f"{key}0", key + after[0], key + after[1]
+        last, start, end = (bisect_left(self._sorted, limit, key=_key_of) for limit in limits)
+        return self._sorted[first:last] + self._sorted[start:end]
 
     def ids(self, path: str) -> dict[str, Affixes]:
         """The ways to read a file's stem, from the longest id."""

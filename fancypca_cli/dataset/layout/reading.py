@@ -161,15 +161,13 @@ class _Reader:
 def _check_placeholders(lines: list[Line]) -> None:
     """A misspelt one would pair the files of one folder with those of all."""
     first = compiled(lines[0].text).groups.keys() - {EXT}
-    for text, place in lines:
-        names = compiled(text).groups.keys() - {EXT}
+    for line in lines:
+        names = compiled(line.text).groups.keys() - {EXT}
         if ID not in names:
-            raise FancyPCAError(f"{place}: {text} needs {{id}}, to pair with the rest")
+            raise line.mistake("needs {id}, to pair with the rest")
         if names - first and first - names:
-            raise FancyPCAError(
-                f"{place}: {text} has {{{min(names - first)}}} and lacks {{{min(first - names)}}}; "
-                "if they are not meant to be one, write * for it"
-            )
+            slip = f"has {{{min(names - first)}}} and lacks {{{min(first - names)}}}"
+            raise line.mistake(f"{slip}; if they are not meant to be one, write * for it")
 
 
 def _check_glob(text: str) -> None:

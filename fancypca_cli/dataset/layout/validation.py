@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import chain, pairwise
 
 from ...errors import FancyPCAError
 from ...pca.draws import digest
@@ -50,23 +50,34 @@ def hold_out_a_fraction(dataset: Dataset, fraction: float) -> Dataset:
 
 
 def choose_fraction(dataset: Dataset, fraction: float) -> list[str]:
-    together = [*dataset.draws.items()]
-    together += _variants(dataset.photos)
+    photos, firsts = dataset.photos, groups_of(_together(dataset))
+    sample_of = {photo: firsts.get(photo, photo) for photo in photos}
+    places = {sample: _place(sample) for sample in sample_of.values()}
+    if len(places) < 2:
+        raise FancyPCAError("--val-fraction needs two or more samples, and these photos make one")
+
+    chosen = {sample for sample, place in places.items() if place < fraction}
+    for members in [*classes_of(photos).values(), photos]:
+        samples = {sample_of[photo] for photo in members}
+        if len(samples) > 1 and samples <= chosen:
+            chosen.remove(max(samples, key=places.__getitem__))
+        elif len(samples) > 1 and samples.isdisjoint(chosen):
+            chosen.add(min(samples, key=places.__getitem__))
+    return [photo for photo in photos if sample_of[photo] in chosen]
+
+
+def _together(dataset: Dataset) -> Iterator[tuple[str, str]]:
+    """Photos that share a draw, a label or a row; and an earlier copy with its original's name."""
+    yield from dataset.draws.items()
     photos = set(dataset.photos)
-    for row in (row for index in dataset.indexes for row in index.rows):
-        together += pairwise(path for path in row if path in photos)
-    together += [pair for own in dataset.labels.values() for pair in pairwise(own)]
-    return _choose(dataset.photos, together, fraction)
+    for group in chain(dataset.labels.values(), *(index.rows for index in dataset.indexes)):
+        yield from pairwise(path for path in group if path in photos)
+    for photo in filter(_MARK_OF_A_COPY.search, photos):
+        yield _MARK_OF_A_COPY.sub("", photo), photo
 
 
 def is_in_fraction(name: str, fraction: float) -> bool:
     return _place(name) < fraction
-
-
-def _variants(photos: list[str]) -> list[tuple[str, str]]:
-    """Pair each photo that was augmented before with the name of its original."""
-    marked = (photo for photo in photos if _MARK_OF_A_COPY.search(photo))
-    return [(_MARK_OF_A_COPY.sub("", photo), photo) for photo in marked]
 
 
 def _check_no_folder_says_train(dataset: Dataset) -> None:
@@ -95,24 +106,6 @@ def _with_a_yolo_yaml(dataset: Dataset) -> Dataset:
     carried = {path: why for path, why in dataset.carried.items() if path != class_lists[0]}
     indexes = [*dataset.indexes, ClassList(class_lists[0], tops)]
     return dataset._replace(carried=carried, indexes=indexes)
-
-
-def _choose(photos: list[str], together: Iterable[tuple[str, str]], fraction: float) -> list[str]:
-    """Photos that are `together` make one sample, which goes by the path of its first."""
-    firsts = groups_of(together)
-    sample_of = {photo: firsts.get(photo, photo) for photo in photos}
-    places = {sample: _place(sample) for sample in sample_of.values()}
-    if len(places) < 2:
-        raise FancyPCAError("--val-fraction needs two or more samples, and these photos make one")
-
-    chosen = {sample for sample, place in places.items() if place < fraction}
-    for members in [*classes_of(photos).values(), photos]:
-        samples = {sample_of[photo] for photo in members}
-        if len(samples) > 1 and samples <= chosen:
-            chosen.remove(max(samples, key=places.__getitem__))
-        elif len(samples) > 1 and samples.isdisjoint(chosen):
-            chosen.add(min(samples, key=places.__getitem__))
-    return [photo for photo in photos if sample_of[photo] in chosen]
 
 
 def _place(path: str) -> float:

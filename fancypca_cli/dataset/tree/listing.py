@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -22,7 +23,6 @@ from .paths import (
     folded,
     folder_of,
     is_a_picture,
-    is_in,
     is_within,
     join,
     matching,
@@ -73,7 +73,8 @@ class Listing:
         return with_parents([*(group.folder for group in self.groups), *map(folder_of, self.links)])
 
     def has(self, path: str) -> bool:
-        return is_in(path, self.pictures if is_a_picture(path) else self.others)
+        paths = self.pictures if is_a_picture(path) else self.others
+        return bisect_left(paths, path) < bisect_right(paths, path)
 
     def matching(self, glob: str) -> list[str]:
         return [*matching(glob, self.pictures), *matching(glob, self.others)]

@@ -146,12 +146,6 @@ def matching(glob: str, paths: list[str]) -> Iterator[str]:
     return filter(glob_matcher(glob), (path for path in paths if longest in path))
 
 
-def is_in(path: str, paths: list[str]) -> bool:
-    """Of sorted paths."""
-    position = bisect_left(paths, path)
-    return paths[position : position + 1] == [path]
-
-
 def starting_with(start: str, paths: list[str]) -> list[str]:
     """Of sorted paths."""
     return paths[bisect_left(paths, start) : bisect_left(paths, f"{start}\U0010ffff")]
