@@ -245,8 +245,9 @@ def test_a_file_too_short_to_be_about_each_photo_is_carried(labelled, out, files
         {"spots.txt": "".join(f"{n} 4.5 7.5\n" for n in range(6))},
         {"grades.txt": "good\nbad\n" * 9},
         {"poses/q7.txt": "0.5 0.5"},
+        {"export.json": '// by hand\n[{"image": "1.jpg"}]'},
     ],
-    ids=["a split", "a secret", "short ids", "nearly a row each", "numbered"],
+    ids=["a split", "a secret", "short ids", "nearly a row each", "numbered", "a photo's name"],
 )
 def test_unless_it_may_be_something_more(labelled, out, files):
     with pytest.raises(FancyPCAError, match=f"{min(files)}: may be a part of the dataset"):
@@ -286,6 +287,11 @@ def test_the_table_of_test_photos_that_were_not_downloaded_is_carried(source, ou
     tables = {"train.csv": "file,n\na1.jpg,0", "test.csv": "file\nb2.jpg"}
     go(build(source, "train/a1.jpg", tables), out)
     assert (out / "test.csv").read_text() == tables["test.csv"]
+
+
+def test_a_list_of_class_folders_is_carried_whatever_it_is_called(source, out):
+    go(build(source, "bus/1.jpg", "train/1.jpg", {"vehicles.txt": "bus\ntrain"}), out)
+    assert "vehicles.txt" in names(out)
 
 
 def test_the_numbers_of_a_training_table_never_name_test_photos(source, out):

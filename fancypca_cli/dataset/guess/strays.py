@@ -101,7 +101,9 @@ class Stray:
             return "class names"
         if self._is_by_position() or self._is_prose() or self._why_like_labels():
             return ""
-        return "about the whole set" * self._is_about_the_whole_set()
+        if self._holds_classes():
+            return "class names"
+        return "about the whole set" * (self._facts.is_labelled and self._is_about_the_whole_set())
 
     def doubt(self) -> Doubt | None:
         """Is it the set's own? Then it must not be left behind in silence."""
@@ -146,23 +148,24 @@ class Stray:
         is_a_legend = self._facts.is_labelled and has_word(stem, words.LEGENDS)
         return (is_a_legend and not self._is_by_position()) or has_word(stem, words.CLASSES)
 
-    def _is_about_the_whole_set(self) -> bool:
-        """Whatever it is called: it lists the classes, or is too short to be about each photo."""
+    def _holds_classes(self) -> bool:
         facts, cells = self._facts, set(re.split(r"""[\n\r\t,;:"'\[\]{}]+ *""", self._text))
-        if facts.is_labelled and _HAS_CLASSES.search(self._text):
-            return True
-        if is_a_by_product(self.path) or self._is_a_remark() or self._may_split():
-            return False
         if len(facts.folders) > 1 and is_most(len(cells & {*facts.folders}), len(facts.folders)):
-            return True
+            return not is_a_by_product(self.path)
+        return facts.is_labelled and bool(_HAS_CLASSES.search(self._text))
+
+    def _is_about_the_whole_set(self) -> bool:
+        """Whatever it is called, it is too short to be about each photo, and names none."""
         rows = max(len(self._lines), self._text.count(",") * (self._suffix == ".json"))
-        is_short = rows <= _FEW_ROWS or 2 * rows < max(facts.counts, default=0)
-        if not (facts.is_labelled and is_short) or words.has_digit(self._stem):
+        if rows > _FEW_ROWS and 2 * rows >= max(self._facts.counts, default=0):
             return False
-        ids = set(re.findall(r"(?m)(?:^|\")(\d+)[\s,;\"]", self._text))
-        may_name_photos = sum(map(facts.names.knows, ids)) > _FEW_ROWS or self._why_garbled()
-        may_be_private = _MAY_BE_SECRET.search(self._text) or self._is_about_something_else()
-        return not (may_name_photos or may_be_private)
+        if is_a_by_product(self.path) or self._is_a_remark() or self._is_about_something_else():
+            return False
+        numbers = set(re.findall(r'(?m)(?:^|")(\d+)[\s,;"]', self._text))
+        if self.photos_named or sum(map(self._facts.names.knows, numbers)) > _FEW_ROWS:
+            return False
+        is_unclear = words.has_digit(self._stem) or self._may_split() or self._why_garbled()
+        return not (is_unclear or _MAY_BE_SECRET.search(self._text))
 
     def _may_split(self) -> bool:
         """It may give the splits of videos or of patients."""
