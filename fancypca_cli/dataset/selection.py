@@ -138,8 +138,8 @@ def _as_listed(paths: set[str], listing: Listing) -> set[str]:
     return paths | {path for path in listing.pictures + listing.others if folded(path) in others}
 
 
-def sample(paths: list[str], count: int, seed: int) -> list[str]:
-    """A random subset that depends on nothing but the seed and the paths."""
+def random_subset(paths: list[str], count: int, seed: int) -> list[str]:
+    """It depends on nothing but the seed and the paths."""
     return heapq.nsmallest(count, paths, key=lambda path: rank(path, seed))
 
 

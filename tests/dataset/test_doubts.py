@@ -241,13 +241,22 @@ def test_a_file_too_short_to_be_about_each_photo_is_carried(labelled, out, files
     "files",
     [
         {"groups.txt": "anna train\nbert val"},
+        {"eval_people.txt": "bert\ncarl"},
         {"account.json": {"username": "anna", "key": "0123"}},
         {"spots.txt": "".join(f"{n} 4.5 7.5\n" for n in range(6))},
         {"grades.txt": "good\nbad\n" * 9},
         {"poses/q7.txt": "0.5 0.5"},
         {"export.json": '// by hand\n[{"image": "1.jpg"}]'},
     ],
-    ids=["a split", "a secret", "short ids", "nearly a row each", "numbered", "a photo's name"],
+    ids=[
+        "a split",
+        "half of one",
+        "a secret",
+        "short ids",
+        "nearly a row each",
+        "numbered",
+        "a photo's name",
+    ],
 )
 def test_unless_it_may_be_something_more(labelled, out, files):
     with pytest.raises(FancyPCAError, match=f"{min(files)}: may be a part of the dataset"):

@@ -169,7 +169,9 @@ class Stray:
 
     def _may_split(self) -> bool:
         """It may give the splits of videos or of patients."""
-        return has_word(self._text[:10_000], words.SPLITTING | words.PLAIN_SPLITS | {"fold"})
+        start = f"{self._stem} {self._text[:10_000]}"
+        is_about_splits = has_word(f"{self.path} {start}", words.SPLITTING | {"fold", "folds"})
+        return is_about_splits or bool(words.splits_named(start))
 
     def _why_garbled(self) -> str:
         if self._suffix not in words.TEXT_DATA or self._is_prose():
@@ -218,7 +220,7 @@ class Stray:
 
     def _is_about_something_else(self) -> bool:
         """A table with none of our words as titles, none of our ids, and no classes from 0."""
-        if not self._header or re.match(r"0\b", "".join(self._lines[1:2])):
+        if not self._header or self.photos_named or re.match(r"0\b", "".join(self._lines[1:2])):
             return False
         ids = re.findall(r"\b[A-Za-z][\w-]*\d\b", " ".join(self._lines[1:100]))
         has_our_words = has_word(self._header, words.PHOTOS | words.LABELS | words.CLASSES)

@@ -36,7 +36,7 @@ def run_fit(source: StrPath, options: FitOptions) -> tuple[Stats, FitSummary]:
     check_has_photos(dataset, source)
     share, chosen = options.shard, dataset.to_shift
     if options.sample and not dataset.is_sharded:
-        chosen = selection.sample(chosen, options.sample, options.seed)
+        chosen = selection.random_subset(chosen, options.sample, options.seed)
 
     sums = add_up(dataset, chosen, options)
     failures, warnings = sorted(sums.failures), sorted(sums.warnings)

@@ -136,9 +136,9 @@ def _tiles(source: StrPath, options: Options, stats: Stats | None) -> Iterator[P
 def _some_photos(dataset: Dataset, seed: int, failures: list[Failure]) -> Iterator[Photo]:
     """Of shards, only the starts of a few are read."""
     if dataset.is_sharded:
-        paths = selection.sample(dataset.to_shift, ROWS, seed)
+        paths = selection.random_subset(dataset.to_shift, ROWS, seed)
     else:
-        paths = selection.sample(dataset.photos, _PHOTOS_TRIED, seed)
+        paths = selection.random_subset(dataset.photos, _PHOTOS_TRIED, seed)
     rest = []
     for path in paths:
         try:
