@@ -110,10 +110,12 @@ def report_check(summary: CheckSummary, output: str, as_json: bool, quiet: bool)
         for name in names:
             say(f"{fault}: {name}")
     if not summary.is_finished:
-        say(f"unfinished: {output}; the command that wrote it finishes it")
+        say(f"unfinished: {output}; run `augment` again, without --shard")
     if not (quiet or as_json):
         found = ", ".join(f"{len(names):,} {fault}" for fault, names in faults.items())
         say(f"Checked {count(summary.files, 'file')} in {output}: {found}.")
+        if summary.changed or summary.missing:
+            say("`augment` makes missing files again, so delete the changed ones that are damaged.")
     if summary.without_checksum and not quiet:
         files = count(summary.without_checksum, "file")
         say(f"warning: no checksum is recorded for {files}; a rerun of `augment` adds them")

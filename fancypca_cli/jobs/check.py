@@ -5,14 +5,17 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 
+from ..dataset.tree.paths import is_a_picture
 from ..dataset.tree.source import Source
 from ..errors import BadFile, FancyPCAError
 from ..files import StrPath, refuse_url
 from ..options import Options
+from ..output import upgrade
 from ..output.folder import OutputFolder
+from ..output.found import Found
 from ..output.history import LOG, History, rows_that_hold
 from ..output.journal import records_in
-from ..output.rows import rows_in
+from ..output.rows import Row, rows_in
 from ..own_files import LOCK_STEM, MANIFEST
 from ..system import real_path
 from ..workers import SMALL_JOB_FILES, start_local_workers
@@ -27,7 +30,7 @@ class CheckSummary:
     changed: list[str] = field(default_factory=list)
     missing: list[str] = field(default_factory=list)
     unknown: list[str] = field(default_factory=list)
-    without_checksum: int = 0  # of which only a cut copy shows as changed
+    without_checksum: int = 0  # of which only an empty or cut one shows as changed
 
     @property
     def is_intact(self) -> bool:
@@ -80,11 +83,17 @@ def _check_source(out: OutputFolder, lines: bytes, summary: CheckSummary) -> set
     names, holding = {row.output for row in recorded}, rows_that_hold(recorded, out)
     summary.missing += names - holding.keys()
     for name, (row, found) in holding.items():
-        if row.content is None:
-            summary.without_checksum += 1
-            is_right = found.is_whole if row.is_shifted else True
-        else:
-            is_right = row.content == found.content
-        if not is_right:
+        summary.without_checksum += row.content is None
+        if not _is_right(row, found):
             summary.changed.append(name)
     return names
+
+
+def _is_right(row: Row, found: Found) -> bool:
+    try:
+        row = upgrade.with_checksum(row, found, lambda row: None, is_an_index=False)
+        if row.content is None:  # a text may have been rewritten
+            return bool(found.size) and not is_a_picture(row.output)
+        return row.content == found.content
+    except OSError:  # nor could a loader read it
+        return False

@@ -48,7 +48,9 @@ def _of_output(folder: str) -> tuple[Stats | None, Setting, str]:
                 stats = Stats(**settings.pop("stats"), white=settings.get("white"))
             setting = Setting(settings["method"], settings["alpha_scale"])
             check_strength(*setting)
-        except (StopIteration, KeyError, TypeError, ValueError, FancyPCAError) as error:
+        except StopIteration:
+            raise FancyPCAError(f"{folder}/{records[0]} is empty; run `augment` again") from None
+        except (KeyError, TypeError, ValueError, FancyPCAError) as error:
             raise BadFile("it does not have the settings that fancypca wrote") from error
     table = [f"{key.replace('_', '-'):<16}{json.dumps(value)}" for key, value in settings.items()]
     table.append(f"{'finished':<16}{json.dumps(records == [MANIFEST])}")

@@ -51,10 +51,10 @@ _IN_THE_WAY = Decision(
     "it was edited, or fancypca did not write it with these options; move or delete it",
 )
 IS_A_LINK = (
-    "it is a link, and fancypca changes nothing through links; make OUT's files real, as "
+    "it is a link, and fancypca follows none in OUT; make OUT's files real, as "
     "`cp -rL` or `dvc unprotect` does"
 )
-_IS_CUT = Decision(Action.FAIL, "is cut short or damaged; delete that to have it made again")
+_IS_CUT = Decision(Action.FAIL, "is cut short or damaged; delete that, and run again")
 _IS_EMPTIED = Decision(
     Action.FAIL,
     "is empty, from an edit or a power cut; delete it to have it made again, or put a blank line "

@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from .. import system
+from ..dataset.tree.paths import folder_of, name_of, upwards
 from ..dataset.tree.source import Source
 from ..errors import BadFile, FancyPCAError
 from ..files import TEMPORARY_PREFIX, temporary_beside
@@ -136,11 +137,6 @@ class OutputFolder(NamedTuple):
             mode = _folder_mode(f"{self.source.root}/{mirrored}")
             os.makedirs(f"{self.path}/{folder}", mode, exist_ok=True)
 
-    def is_one_file(self, name: str, other: str) -> bool:
-        """Two names may be, on a disk that ignores case."""
-        paths = [f"{self.path}/{name}", f"{self.path}/{other}"]
-        return all(map(os.path.isfile, paths)) and os.path.samestat(*map(os.lstat, paths))
-
     def is_source(self, name: str, source: str) -> bool:
         """A source may be a link to a file that lies in OUT."""
         real = system.real_path(f"{self.source.root}/{source}")
@@ -159,9 +155,9 @@ class OutputFolder(NamedTuple):
 
     def remove_temporary_files(self) -> None:
         """A killed process leaves the file that it was writing."""
-        for name in self.files():
-            if TEMPORARY_PREFIX in name and os.path.basename(name).startswith(TEMPORARY_PREFIX):
-                self.remove(name)
+        for name in [name for name in self.files() if name_of(name).startswith(TEMPORARY_PREFIX)]:
+            self.remove(name)
+            self.remove_if_empty(upwards(folder_of(name)))
 
     def files(self) -> Iterator[str]:
         pending = [""]

@@ -10,7 +10,7 @@ from collections.abc import Container, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 from ..errors import FancyPCAError
-from ..files import write_atomically
+from ..files import TEMPORARY_PREFIX, write_atomically
 from ..options import AugmentOptions, Share
 from ..own_files import JOURNAL, JOURNAL_STEM, LOCK_STEM, MANIFEST
 from . import locks, rows
@@ -59,6 +59,7 @@ class Journal(History):
         self._stem = locks.share_name(JOURNAL_STEM, share)
         self._changed: set[str] = set()  # sources whose rows are not as the manifest has them
         self._has_begun = False
+        self._was_killed = any(name.startswith(TEMPORARY_PREFIX) for name in out.top_names())
         self.folder_is_new = all(name.startswith(LOCK_STEM) for name in out.top_names())
         self.log = Log(f"{out.path}/{self._stem}{LOG}{os.urandom(4).hex()}", rows.header(settings))
 
@@ -69,18 +70,19 @@ class Journal(History):
                 self._changed.update(sources)
 
     @property
-    def has_lost_its_rows(self) -> bool:
-        """A power cut can leave the manifest empty."""
-        return bool(self.headings) and not any(each.settings for each in self.headings.values())
+    def may_lack_rows(self) -> bool:
+        """A power cut can empty the manifest or cut a log, and a mount that dies takes the logs."""
+        return any(name != MANIFEST or not each.settings for name, each in self.headings.items())
 
     @property
-    def may_lack_rows(self) -> bool:
-        """Or it can take the end of a log, and a mount that dies takes all of one."""
-        return self.has_lost_its_rows or any(name != MANIFEST for name in self.headings)
+    def had_other_settings(self) -> bool:
+        journals = [each for name, each in self.headings.items() if LOG not in name]
+        return bool(journals) and journals[-1].settings != self._header
 
     @property
     def has_changed(self) -> bool:
-        return self._has_begun or bool(self._changed) or list(self.headings) != [MANIFEST]
+        is_tidy = list(self.headings) == [MANIFEST] and not self._was_killed
+        return self._has_begun or bool(self._changed) or not is_tidy
 
     def check_settings(self) -> None:
         """Of the manifest and the journal, the later counts. Each share must agree too."""

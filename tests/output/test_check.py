@@ -80,6 +80,12 @@ def test_released_folders(folder, out):
     assert check(out).changed == [name]
 
 
+def test_an_emptied_text_without_a_checksum(out):
+    shutil.copytree(RELEASED / "index-1/default", out)
+    (out / "train" / "metadata.csv").write_bytes(b"")
+    assert check(out).changed == ["train/metadata.csv"]
+
+
 def test_show_gives_the_settings_and_the_statistics(done):
     settings, statistics = run("show", done).stdout.split("\n\n", 1)
     assert {"seed": "7", "copies": "10", "finished": "true"}.items() < dict(

@@ -262,8 +262,8 @@ def test_a_name_that_was_in_flight_at_a_kill_is_not_ours_for_that(tmp_path, out)
     stderr = run_augment(small, out, "--overwrite", "--seed", 1, "--alpha-scale", 9, code=2).stderr
     assert "a_pca1.png is in the way" in stderr
     (out / "a_pca1.png").unlink()
-    run_augment(small, out, "--overwrite")
-    assert sorted(os.listdir(out)) == ["a_pca1.png", "a_pca20000.png", MANIFEST]
+    assert "a_pca20000.png is in the way" in run_augment(small, out, "--overwrite", code=2).stderr
+    assert (out / "a_pca20000.png").read_text() == "mine"
 
 
 def test_the_files_of_a_killed_run_are_known_without_their_source(tmp_path, out):

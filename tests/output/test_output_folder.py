@@ -385,17 +385,50 @@ def test_a_source_that_fails_half_way_leaves_no_copy(source, out):
     )
 
 
-@pytest.mark.parametrize("options", [["--exclude", "cat"], ["--exclude", "a.jpg"], ["--skip-bad"]])
+@pytest.mark.parametrize("options", [["--exclude", "cat"], ["--exclude", "a.jpg"]])
 def test_prune_gives_what_a_clean_build_does(photos, done, options):
     (photos / "dog" / "d.webp").unlink()
-    if "--skip-bad" in options:
-        build(photos, {"cat/a.jpg": "broken"})
-        options = [*options, "--overwrite"]
-    else:
-        foreseen = run_augment(photos, done, "-n", 2, *options, "--prune", "--dry-run", "--json")
+    foreseen = run_augment(photos, done, "-n", 2, *options, "--prune", "--dry-run", "--json")
     summary = json.loads(run_augment(photos, done, "-n", 2, *options, "--prune", "--json").stdout)
     check_equals_a_fresh_run(photos, done, "-n", 2, *options)
-    assert "--skip-bad" in options or json.loads(foreseen.stdout)["removed"] == summary["removed"]
+    assert json.loads(foreseen.stdout)["removed"] == summary["removed"]
+
+
+def test_prune_keeps_the_copies_of_a_source_that_fails(photos, done):
+    before = names(done)
+    build(photos, {"cat/a.jpg": "broken"})
+    run_augment(photos, done, "-n", 2, "--prune", "--skip-bad", "--overwrite")
+    assert names(done) == before
+
+
+@needs_posix
+def test_a_label_whose_name_is_refused_takes_its_photo_with_it(source, out):
+    stem = "b" * 246
+    build(source, "a.jpg", f"{stem}.jpg", {"a.json": {"n": 1}, f"{stem}.json": {"n": 2}})
+    assert "left out too" in run_augment(source, out, "--skip-bad").stderr
+    assert names(out) == {row["output"] for row in rows(out)} == {"a_pca1.jpg", "a_pca1.json"}
+
+
+@pytest.mark.parametrize(
+    "now", [["--val-fraction", 0.6], ["--val-fraction", 0.2, "--format", "png"]]
+)
+def test_copies_that_lost_their_rows_never_stay_under_other_options(source, out, now):
+    build(source, *(f"{name}/{n}.jpg" for name in ("cat", "dog") for n in range(10)))
+    run_augment(source, out, "--val-fraction", 0.2)
+    build(out, {JOURNAL: (out / MANIFEST).read_text().splitlines(keepends=True)[0]})
+    (out / MANIFEST).unlink()
+    check_refused(source, out, "it has no row", *now, "--overwrite")
+    run_augment(source, out, "--val-fraction", 0.2)
+    check_equals_a_fresh_run(source, out, "--val-fraction", 0.2)
+
+
+@pytest.mark.parametrize("name", ["bird/.fancypca-part-1.draft", ".fancypca-part-1"])
+def test_what_a_kill_leaves_half_written_goes_with_its_folder(photos, done, name):
+    build(done, {name: "half"})
+    if "/" in name:
+        (done / MANIFEST).rename(done / JOURNAL)
+    run_augment(photos, done, "-n", 2)
+    check_equals_a_fresh_run(photos, done, "-n", 2)
 
 
 def test_prune_removes_no_edit_and_allows_no_other_change(photos, done):

@@ -221,6 +221,33 @@ def test_files_of_version_1_are_adopted_as_they_stand(source, out, done):
     ]
 
 
+def test_an_edited_index_stops_a_prune_before_it_removes_anything(source, out, done):
+    append(out / INDEX)
+    check_stops(source, out, INDEX, copies=2, prune=True, exclude="b.png")
+
+
+@pytest.mark.parametrize("how", ["excluded", "deleted"])
+def test_an_index_of_version_1_follows_a_photo_that_goes_only_if_asked(source, out, done, how):
+    as_version_1(out)
+    append(out / INDEX, b"\n")
+    options = {"copies": 2, "prune": True, "exclude": "b.*"}
+    if how == "deleted":
+        del options["exclude"]
+        for name in "b.png", "b.xml":
+            (source / "train" / name).unlink()
+    with pytest.raises(FancyPCAError, match=r"all\.csv must change.*--overwrite"):
+        go(source, out, **options)
+    go(source, out, **options, overwrite=True)
+    assert "b_pca" not in (out / INDEX).read_text()
+
+
+def test_a_deleted_copy_of_version_1_does_not_change_the_index(source, out, done):
+    as_version_1(out)
+    append(out / INDEX, b"\n")
+    (out / COPY).unlink()
+    assert go(source, out, copies=2).copies == 1
+
+
 def test_an_edit_from_version_1_is_not_removed(source, out, done):
     as_version_1(out)
     append(out / XML)

@@ -60,11 +60,13 @@ class ForeseenIndexFiles(IndexFiles):
     """For the survey: they list the files that OUT will have."""
 
     def files_of(self, source: str) -> dict[str, int]:
-        return self._planned_files.get(source) or super().files_of(source)
+        if source in self._planned_files:
+            return self._planned_files[source]
+        return super().files_of(source)
 
     def remade(self, row: Row) -> Checksum | None:
-        """Shares may have added files since the row was written."""
-        if shares_in(self._journal.headings):
+        """Unless shares have added files since the row was written, or sources have gone."""
+        if shares_in(self._journal.headings) or self._dropped():
             return None
         return IndexFiles(self._plan, self._journal, self.recipe, self._index).remade(row)
 
@@ -75,13 +77,18 @@ class ForeseenIndexFiles(IndexFiles):
             return ""
         return super().change(row)
 
+    def _dropped(self) -> list[str]:
+        leftovers = self._plan.leftover_jobs(self._journal.places)
+        return [job.source for job in leftovers if job.kind is not Kind.LEFT_OUT]
+
     @cached_property
     def _planned_files(self) -> dict[str, dict[str, int]]:
         """A photo that has no copies yet may be new, or may be one that fails on every run.
 
         Trying it tells which. Once a few have proved new, the index must change anyway.
         """
-        planned, new = {}, 0
+        planned: dict[str, dict[str, int]] = {source: {} for source in self._dropped()}
+        new = 0
         for job in self._plan.jobs():
             if job.kind is Kind.PHOTO and new < _PHOTOS_TRIED and self._has_no_copies(job):
                 try:

@@ -20,6 +20,11 @@ from .tasks import Item, Tasks, in_the_way
 
 Task = Callable[[Item, Report], bytes]
 
+_HAS_NO_ROW = (
+    "it has no row, and does not fit these options; finish the interrupted run with its own "
+    "options, move or delete the file"
+)
+
 
 class Update:
     def __init__(self, plan: Plan, journal: Journal, tasks: Tasks) -> None:
@@ -41,15 +46,14 @@ class Update:
             self._out.check_folders(self._folders_of(sources))
             jobs = chain(plan.picture_jobs(), plan.label_jobs(), self.leftovers)
             total = len(sources) - len(plan.indexes) - len(plan.links)
+        for files in chain(self._indexes(ForeseenIndexFiles), self._links()):
+            with suppress(BadFile):  # it fails by name when its turn comes
+                self._run_here(self.tasks.inspect, files, found)
+        found.up_to_date = 0  # for those, that shows only once the other files are written
         for job, error in self._run(workers, "checking", self.tasks.inspect, jobs, total, found):
-            self._fail_early(job, error)
-        of_the_parent = Report()
-        for files in self._indexes(ForeseenIndexFiles), self._links():
-            for each in files:
-                with suppress(BadFile):  # it fails by name when its turn comes
-                    self._run_here(self.tasks.inspect, each, of_the_parent)
-        of_the_parent.up_to_date = 0  # that shows only once the other files are written
-        found.add(of_the_parent)
+            self._fail(job, error)
+            holding = rows_that_hold(self.journal.rows(job.source), self._out)
+            self.journal.record(job.source, lines_of(row for row, _ in holding.values()))
 
         if conflicts := self._conflicts():
             raise in_the_way(self._out, conflicts)
@@ -62,33 +66,30 @@ class Update:
         folders.update(folder_of(index.path) for index in self.plan.indexes)
         return with_parents(folders | self.journal.folders)
 
-    def _fail_early(self, job: Job, error: BadFile) -> None:
-        if job.photo and any(job.outputs.values()):
-            self.failed.update(self.plan.dataset.labels[job.source])
-            error = BadFile(f"{error}; so {job.photo} is left out too")
-        self._fail(job.source, error)
-        holding = rows_that_hold(self.journal.rows(job.source), self._out)
-        self.journal.record(job.source, lines_of(row for row, _ in holding.values()))
-
     def _conflicts(self) -> dict[str, str]:
         """A file that one source has no row for may be a stale file of another, and then goes."""
         conflicts = dict(self.found.conflicts)
         wanted = {folded(name): name for name in self.found.unrecorded}
-        edited = set(self.found.edited)
+        edited, ignores_case = set(self.found.edited), self._out.ignores_case()
         for job in self.stale_jobs() if wanted else ():
             for name in {row.output for row in self.journal.rows(job.source)} - job.outputs.keys():
                 other = wanted.get(folded(name))
-                if other and name not in edited and self._out.is_one_file(name, other):
+                if other and name not in edited and (name == other or ignores_case):
                     conflicts.pop(other, None)
                     self._blocking.append(job)
 
-        # Without rows they cannot be removed, and they might be on the wrong side of a split.
-        if self.journal.has_lost_its_rows and not self.plan.options.shard:
-            planned = {name for job in self.plan.jobs() for name in job.outputs}
-            for name in self._out.files():
-                if (is_a_picture(name) or shard_suffix(name)) and name not in planned:
-                    conflicts[name] = "fancypca did not write it with these options; move it"
-        return conflicts
+        return conflicts | dict.fromkeys(self._orphans(), _HAS_NO_ROW)
+
+    def _orphans(self) -> list[str]:
+        """Pictures whose rows were lost cannot be removed, and may be on a split's wrong side."""
+        journal = self.journal
+        is_suspect = journal.may_lack_rows and (self.found.unrecorded or journal.had_other_settings)
+        if self.plan.options.shard or not is_suspect:
+            return []
+        known = {name for job in self.plan.jobs() for name in job.outputs}
+        known.update(row.output for source in journal.places for row in journal.rows(source))
+        unknown = (name for name in self._out.files() if name not in known)
+        return [name for name in unknown if is_a_picture(name) or shard_suffix(name)]
 
     def pending(self, jobs: Iterable[Job]) -> Iterator[Job]:
         for job in jobs:
@@ -112,15 +113,6 @@ class Update:
         self._write(workers, "augmenting", plan.picture_jobs)
         self._write(workers, "labelling", lambda: plan.label_jobs(self.failed))
         self._remove(workers, self.stale_jobs())
-        if plan.options.prune and plan.options.skip_bad:
-            self._remove(workers, self._jobs_for_what_failed())
-
-    def _jobs_for_what_failed(self) -> Iterator[Job]:
-        """A clean build has nothing of such a source, nor of its labels."""
-        labels = self.plan.dataset.labels.items()
-        gone = self.failed | {label for label, photos in labels if self.failed.issuperset(photos)}
-        gone.update(job.source for job in self.leftovers)
-        return (Job(source, Kind.DROPPED, {}) for source in gone if source in self.journal.places)
 
     def _write(self, workers: Workers, stage: str, jobs: Callable[[], Iterator[Job]]) -> None:
         if total := sum(1 for _ in self.pending(jobs())):
@@ -131,7 +123,7 @@ class Update:
             for job, error in self._run(
                 workers, stage, self.tasks.write, pending, total, self.done
             ):
-                self._fail(job.source, error)
+                self._fail(job, error)
                 self._unfinished.append(job)
 
     def _remove(self, workers: Workers, jobs: Iterable[Job]) -> None:
@@ -139,7 +131,7 @@ class Update:
             self.journal.begin()
             remove = self.tasks.remove
             for job, error in self._run(workers, "removing", remove, jobs, len(jobs), self.done):
-                self._fail(job.source, error)
+                self._fail(job, error)
 
     def finish(self) -> None:
         """For when the workers have stopped. Indexes list what is then in OUT."""
@@ -156,7 +148,7 @@ class Update:
             self._update_here(link.without_dead_links())
 
     def _take_back_unfinished(self) -> None:
-        """A source that failed half-way keeps only the files that it had before."""
+        """A source that failed half-way keeps only earlier files; its photo, those with a label."""
         jobs = {job.source for job in self._unfinished if any(map(self._out.look, job.outputs))}
         logged: dict[str, bytes] = defaultdict(bytes)
         for source, lines in self.journal.logged(jobs) if jobs else ():
@@ -165,11 +157,18 @@ class Update:
             before = {row.output: 0 for row in self.journal.rows(source)}
             self.journal.record(source, self.journal.lines(source) + lines)
             self._run_here(self.tasks.remove, Job(source, Kind.DROPPED, before), Report())
+        for label in (job.source for job in self._unfinished if job.photo in self.failed):
+            copies = {row.copy for row in self.journal.rows(label)}
+            for photo in self.plan.dataset.labels[label]:
+                kept = {row.output: 0 for row in self.journal.rows(photo) if row.copy in copies}
+                self._run_here(self.tasks.remove, Job(photo, Kind.DROPPED, kept), Report())
 
     def _update_here(self, files: SourceFiles) -> None:
         found, source = Report(), files.job.source
         try:
             self._run_here(self.tasks.inspect, files, found)
+            if found.needs_overwrite and not self.plan.options.overwrite and not found.stale:
+                raise _needs_overwrite(found.needs_overwrite, self.plan)
             self.done.up_to_date += found.up_to_date
             if found.stale:
                 self.journal.begin()
@@ -178,7 +177,7 @@ class Update:
                 self.journal.begin()
                 self._run_here(self.tasks.write, files, self.done)
         except BadFile as error:
-            self._fail(source, error)
+            self._fail(files.job, error)
             self.journal.begin()  # an earlier index may name files that are gone now
             self._run_here(self.tasks.remove, Job(source, Kind.DROPPED, {}), Report())
 
@@ -213,9 +212,13 @@ class Update:
         source = self.tasks.files_of(work).job.source
         self.journal.record(source, task((work, self.journal.lines(source)), report))
 
-    def _fail(self, source: str, error: BadFile) -> None:
-        self.done.failures.append(Failure(source, str(error)))
-        self.failed.add(source)
+    def _fail(self, job: Job, error: BadFile) -> None:
+        cause = str(error)
+        if job.photo and any(job.outputs.values()):
+            self.failed.update(self.plan.dataset.labels[job.source])
+            cause += f"; so {job.photo} is left out too"
+        self.done.failures.append(Failure(job.source, cause))
+        self.failed.add(job.source)
 
 
 def _needs_overwrite(reasons: dict[str, str], plan: Plan) -> FancyPCAError:
