@@ -5,7 +5,7 @@ A stem is a start, an id and an ending. `gt_img_7` and `img_7_left` share the id
 
 import re
 from bisect import bisect_left
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 from ..rewrite.finder import PICTURE_SUFFIX
@@ -62,6 +62,7 @@ class Pictures:
     def __init__(self, listing: Listing) -> None:
         self.listing = listing
         self._groups = {(group.folder, group.suffix): group.paths for group in listing.groups}
+        self._key_of = lru_cache(4096)(_key_of)  # each search starts with the same steps
         self._stems_beside = cache(self._some_stems)
 
     @cached_property
@@ -71,13 +72,10 @@ class Pictures:
     def with_id(self, id: str) -> list[str]:
         """Those whose stems may hold it, with any start and ending."""
         key = _key_of(f"{id}.")
-        first = bisect_left(self._sorted, key, key=_key_of)
-        if not any(_key_of(path).startswith(key) for path in self._sorted[first : first + 1]):
-            return []
         after = (":", "\U0010ffff") if key[-1:].isdigit() else ("_", "`")
-        limits = f"{key}0", key + after[0], key + after[1]
-        last, start, end = (bisect_left(self._sorted, limit, key=_key_of) for limit in limits)
-        return self._sorted[first:last] + self._sorted[start:end]
+        limits = key, f"{key}0", key + after[0], key + after[1]
+        a, b, c, d = (bisect_left(self._sorted, limit, key=self._key_of) for limit in limits)
+        return self._sorted[a:b] + self._sorted[c:d]
 
     def ids(self, path: str) -> dict[str, Affixes]:
         """The ways to read a file's stem, from the longest id."""
