@@ -96,7 +96,7 @@ _white = _option(
     "--white",
     type=int,
     metavar="N",
-    help="The value of white in 16-bit photos; higher ones stay.  [default: as fit finds it]",
+    help="The value of white in 16-bit photos; higher ones stay.  [default: the statistics']",
 )
 _quiet = _flag("-q", "--quiet", help="Print only failures and errors.")
 _stats = _option(
@@ -231,7 +231,7 @@ def layout(source: str, **options: Any) -> int:
 def tune(source: str, stats: str | None, as_json: bool, quiet: bool, **options: Any) -> int:
     """Train a small network on a sample of the class folders in SOURCE, under each of a ladder of
     settings, and recommend the strongest that costs next to nothing on held-out photos. It takes
-    a minute or two, and needs PyTorch.
+    a minute or two, and needs PyTorch. With too few photos it says so, and still exits with 0.
 
     \b
     Example:
@@ -244,7 +244,7 @@ def tune(source: str, stats: str | None, as_json: bool, quiet: bool, **options: 
     summary = run_tune(source, stats, settings)
     messages.report(summary, [], as_json, quiet)
     if not as_json:
-        messages.emit("\n".join(tune_lines(summary, settings.validate_on is not None)))
+        messages.emit("\n".join(tune_lines(summary, settings)))
     return _exit_code(summary.failures, settings)
 
 

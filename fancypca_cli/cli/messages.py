@@ -142,6 +142,7 @@ def augment_lines(summary: AugmentSummary, output: str, options: AugmentOptions)
     yield _what_was_written(summary, output)
     if summary.shard_patterns:
         yield f"Copies: {some_of(summary.shard_patterns)}"
+    yield from summary.for_loaders
     parts = [f"Statistics: {summary.stats}"]
     if summary.typical_shift is not None:
         parts.append(f"typical shift {summary.typical_shift:.2g} levels of 255")

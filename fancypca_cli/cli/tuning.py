@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ..options import TuneOptions
 from .messages import count, printable, some_of
 
 if TYPE_CHECKING:
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 _CLASSES_NAMED = 30
 
 
-def tune_lines(summary: TuneSummary, is_judged_elsewhere: bool) -> Iterator[str]:
+def tune_lines(summary: TuneSummary, options: TuneOptions) -> Iterator[str]:
     yield from map(printable, _what_was_sampled(summary))
     if summary.candidates:
         yield ""
@@ -31,13 +32,15 @@ def tune_lines(summary: TuneSummary, is_judged_elsewhere: bool) -> Iterator[str]
     points = f"{abs(chosen.cost):.1f} ± {chosen.cost_uncertainty:.1f} points"
     cost = points if chosen.cost >= 0 else f"nothing: it gained {points}"
     yield f"Its measured cost is {cost}. Each ± is one standard error."
-    conditions = "still other" if is_judged_elsewhere else "other"
+    conditions = "still other" if options.validate_on else "other"
     yield (
         "A small network judged it, and yours may differ. "
         f"The gain under {conditions} light or cameras was not measured."
     )
     yield "Give augment these options:"
-    yield f"--method {chosen.method} --alpha-scale {chosen.alpha_scale:g} -n 5 --keep-originals"
+    strength = f"--method {chosen.method} --alpha-scale {chosen.alpha_scale:g}"
+    split = f" --val-fraction {options.val_fraction:g}" if options.val_fraction else ""
+    yield f"{strength} -n 5 --keep-originals{split}"
 
 
 def _what_was_sampled(summary: TuneSummary) -> Iterator[str]:

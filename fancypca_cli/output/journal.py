@@ -90,10 +90,11 @@ class Journal(History):
             if not heading.settings or (name == MANIFEST and JOURNAL in self.headings):
                 continue
             if self.places and (changed := differences(heading.settings, self._header)):
-                what = ", ".join(_describe(key, *values) for key, values in changed.items())
+                what = " and ".join(_describe(key, *values) for key, values in changed.items())
+                alone = ", without --shard," if self._share else ""
                 raise FancyPCAError(
-                    f"{self.out.path}/{name} has {what}; pass --overwrite, without --shard, "
-                    "to replace the copies, or use another -o"
+                    f"{self.out.path}/{name} has {what}; pass --overwrite{alone} to replace the "
+                    "copies, or use another -o"
                 )
         for name, heading in self.headings.items():
             shares = locks.shares_in([name])

@@ -246,7 +246,9 @@ class _TarWriter(Writer):
         if not (self._suffix and _has_an_image_suffix(field)):
             return field
         new = field[: field.rfind(".") + 1] + self._suffix.removeprefix(".")
-        if new.lower() != field.lower() and new.lower() in taken:
+        if new.lower() == field.lower():
+            return field
+        if new.lower() in taken:
             raise BadFile(f"with this --format, {key}.{field} would take the name of {key}.{new}")
         taken.append(new.lower())
         return new

@@ -67,7 +67,7 @@ class FancyPCA(v2.Transform):
 
     def check_inputs(self, flat_inputs: list[Any]) -> None:
         """Refuse what torchvision's own rules would treat wrongly, and in silence."""
-        if flat_inputs and _is_image_array(flat_inputs[0], flat_inputs):
+        if any(_is_image_array(each, flat_inputs) for each in flat_inputs):
             raise TypeError("a NumPy array would not be shifted; put v2.ToImage() first")
         in_colour = [_has_colour(each) for each in flat_inputs if isinstance(each, _PICTURES)]
         if any(in_colour) and not all(in_colour):
@@ -131,12 +131,15 @@ def _is_image(item: object) -> bool:
 
 
 def _is_image_array(item: object, sample: list[Any]) -> bool:
-    """An array is the image if the sample has no other, save a grey one that may be its mask."""
+    """If the sample has no other image; or if it comes first, and the others may be its masks."""
     if not isinstance(item, np.ndarray) or item.ndim < 2:
         return False
     images = [each for each in sample if _is_image(each) and getattr(each, "ndim", 3) > 2]
-    size = list(item.shape[:2])
-    return all(v2.functional.get_size(each) == size and not _has_colour(each) for each in images)
+    if item is not sample[0]:
+        return not images
+    if any(v2.functional.get_size(each) != list(item.shape[:2]) for each in images):
+        return False
+    return item.ndim > 2 or not any(map(_has_colour, images))
 
 
 def _has_colour(picture: Any) -> bool:

@@ -296,7 +296,7 @@ def test_hugging_face_tars(source, out, tmp_path, monkeypatch):
 def load_dataset(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     load = pytest.importorskip("datasets").load_dataset
-    return lambda root, *config: load(str(root), *config, cache_dir=tmp_path / "cache")
+    return lambda root, *config, **more: load(str(root), *config, cache_dir=tmp_path / "c", **more)
 
 
 def card(text):
@@ -349,7 +349,7 @@ def test_a_card_on_each_side_of_a_new_split(source, out, load_dataset):
 @pytest.mark.parametrize("with_lengths", [True, False])
 def test_timm(source, out, file, with_lengths):
     create_dataset = pytest.importorskip("timm.data").create_dataset
-    shards = {"00.tar": range(3), "01.tar": range(3, 8), "02.tar": range(8, 10)}
+    shards = {"00.tar": range(3), "01.tar": range(3, 7), "02.tar": range(8, 10)}
     splits = {
         name: {
             "name": name,
@@ -367,8 +367,8 @@ def test_timm(source, out, file, with_lengths):
         dataset = create_dataset("wds/set", root=str(root), split=split)
         return len(dataset), sorted(label for _, label in dataset)
 
-    assert load(source, "train") == (8, list(range(8)))
-    assert load(out, "train") == (8 * COPIES, sorted([*range(8)] * COPIES))
+    assert load(source, "train") == (7, list(range(7)))
+    assert load(out, "train") == (7 * COPIES, sorted([*range(7)] * COPIES))
     assert load(out, "validation") == load(source, "validation") == (2, [8, 9])
 
 
@@ -438,6 +438,59 @@ def test_a_new_format_leaves_no_row_without_its_picture(
     assert [row["webp"].format for row in load_dataset(out)["train"]] == ["WEBP"] * 3
     run_augment(source, same := out.with_name("same"), "--format", "png", *more)
     assert all(row["png"] for rows in load_dataset(same).values() for row in rows)
+
+
+@pytest.mark.parametrize("left_out", ["test-0.tar", "train-1.tar"])
+def test_a_new_format_beside_what_an_earlier_run_left(source, out, load_dataset, left_out):
+    build(source, dict.fromkeys(["train-0.tar", left_out], tar_of(samples(range(3)))))
+    run_augment(source, out)
+    options = "--format", "webp", "--overwrite", "--exclude", left_out
+    assert "--prune" in run_augment(source, out, *options, code=2).stderr
+    run_augment(source, out, *options, "--prune")
+    assert [row["webp"].format for row in load_dataset(out)["train"]] == ["WEBP"] * 3
+
+
+def test_a_field_in_capitals_keeps_its_name(source, out, load_dataset):
+    tar = tar_of(samples(range(3), png=None, PNG=lambda n: encoded(photo(n), "PNG")))
+    build(source, {"train-0.tar": tar, "test-0.tar": tar}, {"README.md": "It features: cats."})
+    run_augment(source, out, "--format", "png")
+    assert all(row["PNG"] for rows in load_dataset(out).values() for row in rows)
+
+
+def test_configs_that_name_only_a_folder(source, out, load_dataset):
+    text = (
+        "configs: [{config_name: foo, data_dir: d, default: true}, {config_name: b, data_dir: e}]"
+    )
+    build(source, dict.fromkeys(["d/a.tar", "e/a.tar"], tar_of(samples(range(3)))), card(text))
+    run_augment(source, out, "--exclude", "e")
+    assert load_dataset(out, "foo")["train"]["cls"] == [0, 1, 2]
+
+
+@pytest.mark.parametrize("builder", ["webdataset", "parquet", "imagefolder"])
+def test_the_summary_gives_a_pattern_that_passes_over_the_manifest(
+    source, out, load_dataset, builder
+):
+    picture = encoded(photo(), "PNG")
+    files = {
+        "webdataset": dict.fromkeys(["a.tar", "b.tar"], tar_of(samples([0]))),
+        "parquet": dict.fromkeys(["a.parquet", "b.parquet"], parquet_of({"image": [picture]})),
+        "imagefolder": {"a.png": picture},
+    }[builder]
+    pattern = re.search(r'data_files="(.*)"', run_augment(build(source, files), out).stderr)[1]
+    assert len(load_dataset(builder, data_files=pattern)["train"]) == len(files)
+
+
+def test_tars_that_may_be_classes_get_a_warning(source, out):
+    build(source, dict.fromkeys(["n01.tar", "n02.tar"], tar_of(samples(range(3), cls=None))))
+    assert run_augment(source, out).stderr.count("takes each copy for another class") == 1
+
+
+def test_the_summary_names_the_folders_of_a_new_split(source, out):
+    folders = pytest.importorskip("torchvision.datasets").ImageFolder
+    build(source, *(f"{name}/{n}.jpg" for name in ("cat", "dog") for n in range(8)))
+    stderr = run_augment(source, out, "--val-fraction", 0.25).stderr
+    for side in re.search(r"Train on (.*), and validate on (.*)\.", stderr).groups():
+        assert folders(side).classes == ["cat", "dog"]
 
 
 def test_the_brace_patterns_give_the_copies(source, out):

@@ -204,6 +204,8 @@ def test_a_compiled_model_draws_anew_without_compiling_again():
         ([grey().long()], "int64"),
         ([grey() - 1], "normalisation"),
         ([photo(), torch.tensor(3)], "ToImage"),
+        ([{"label": 1, "image": photo()}], "ToImage"),
+        ([photo(), as_image(photo())], "ToImage"),
         ([photo(), as_image(photo(channels=1))], "ToImage"),
         ([tv_tensors.Image(grey()), tv_tensors.Image(grey()[:1])], "tv_tensors.Mask"),
         ([as_image(photo()), as_image(photo()).convert("P")], "tv_tensors.Mask"),

@@ -14,7 +14,16 @@ import yaml
 from ...errors import BadFile
 from ..layout.model import IndexRule
 from ..tree.listing import HUB_SETTINGS, Listing
-from ..tree.paths import folder_of, is_a_picture, join, name_of, normalised, relative_to, suffix_of
+from ..tree.paths import (
+    folder_of,
+    is_a_picture,
+    is_within,
+    join,
+    name_of,
+    normalised,
+    relative_to,
+    suffix_of,
+)
 from .base import Index, Outputs, split_named
 from .yaml_nodes import as_list, compose, text_of, value_of
 
@@ -67,9 +76,11 @@ class Card(Index):
     def _follow(self, config: yaml.Node, in_out: InOut) -> bool:
         """The loader refuses a split or a config without files. Return whether this has any."""
         folder, files = self._folder_of(config), value_of(config, "data_files")
+        if not files:  # it takes all that is in its folder
+            inside = [names for path, names in in_out.items() if is_within(path, folder)]
+            return any(inside) or not inside
         if not _has_splits(files):
             return _follow_under(config, "data_files", folder, in_out)
-        assert files
         files.value = [each for each in files.value if _follow_under(each, "path", folder, in_out)]
         return bool(files.value)
 

@@ -26,16 +26,19 @@ class TimmInfo(Index):
 
     def _shards(self, split: dict[str, Any]) -> list[tuple[str, int]]:
         paths = [normalised(join(folder_of(self.path), name)) for name in split["filenames"]]
-        mean = split.get("num_samples", 0) // max(len(paths), 1)
-        lengths = map(int, split.get("shard_lengths") or [mean] * len(paths))
+        total, count = split.get("num_samples", 0), len(paths)
+        even = [(total + place) // count for place in range(count)]
+        lengths = map(int, split.get("shard_lengths") or even)
         return list(zip(paths, lengths, strict=True))
 
     def rewrite(self, data: bytes, outputs: Outputs) -> Iterable[bytes]:
         document, home = parse_json(data), folder_of(self.path)
-        for split in document["splits"].values():
+        for key, split in list(document["splits"].items()):
             shards = self._shards(split)
             copies = [(name, size) for path, size in shards for name in outputs.of(path).values()]
-            if copies != shards:
+            if shards and not copies:
+                del document["splits"][key]
+            elif copies != shards:
                 split["filenames"] = [relative_to(name, home) for name, _ in copies]
                 split["shard_lengths"] = [size for _, size in copies]
                 split["num_samples"] = sum(split["shard_lengths"])

@@ -1,9 +1,11 @@
-"""Where Hugging Face's `load_dataset` would misread the copies of tars that it reads itself."""
+"""A loader that read SOURCE reads OUT with the same call, or the run says what to change."""
 
 import glob
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 
 from ...dataset.layout.model import IndexRule
 from ...dataset.rewrite.base import Index, Outputs
@@ -12,14 +14,36 @@ from ...dataset.tree.listing import HUB_SETTINGS
 from ...dataset.tree.paths import is_a_picture, suffix_of
 from ...errors import FancyPCAError
 from ...options import FORMAT_SUFFIXES
+from ...output.journal import Journal
 from ...shards import is_a_tar
-from .plan import Plan
+from .plan import Kind, Plan
 
+_FEW_SOURCES = 50
 _SPLITS = "train|training|val|valid|validation|dev|test|testing|eval|evaluation"
 _NAMES_A_SPLIT = re.compile(rf"(^|[-./_ 0-9])({_SPLITS})[-./_ 0-9]|^data/[^/]+-\d{{5}}-of-\d{{5}}")
 
 
-def check_fields_agree(plan: Plan) -> None:
+def changes_to_the_call(plan: Plan, output: str) -> Iterator[str]:
+    options, is_sharded = plan.options, plan.dataset.is_sharded
+    if options.val_fraction:
+        yield f"Train on {output}/train, and validate on {output}/val."
+    if options.format:
+        yield f"Have the loader look for the copies under {FORMAT_SUFFIXES[options.format]}."
+    if not options.shard and (is_sharded or _has_hardly_a_picture(plan)):
+        suffix = suffix_of(min(next(plan.picture_jobs()).outputs))
+        yield (
+            f'A loader that takes the manifest for data needs `data_files="{output}/**/*{suffix}"` '
+            "or the like."
+        )
+
+
+def _has_hardly_a_picture(plan: Plan) -> bool:
+    """`load_dataset` reads the most common kind of file."""
+    names = (name for job in islice(plan.picture_jobs(), _FEW_SOURCES) for name in job.outputs)
+    return max(Counter(map(suffix_of, names)).values(), default=0) in (1, 2)
+
+
+def check_fields_agree(plan: Plan, journal: Journal) -> None:
     """The loader takes the fields from one tar or the card, and gives None where they differ."""
     dataset, new = plan.dataset, FORMAT_SUFFIXES.get(plan.options.format or "")
     fields = {f for path, own in dataset.shards.items() if is_a_tar(path) for f in own.photos}
@@ -27,15 +51,24 @@ def check_fields_agree(plan: Plan) -> None:
     if not (new and renamed):
         return
     unchanged = list(filter(is_a_tar, [*dataset.held_out, *dataset.carried]))
-    cards = (index.path for index in dataset.indexes if is_a_card(index.path))
-    unchanged += [path for path in cards if b"features" in dataset.source.read_index(path)]
+    unchanged += _cards_with(plan, "features")
+    for job in plan.leftover_jobs(filter(is_a_tar, journal.places)):
+        rows = journal.rows(job.source) if job.kind is Kind.LEFT_OUT else []
+        unchanged += [job.source for row in rows if row.outdated or not row.is_shifted]
     if unchanged or plan.options.keep_originals:
-        keeper = unchanged[0] if unchanged else "the originals"
-        remedy = f"--exclude {keeper} and its like" if unchanged else "drop --keep-originals"
+        keeper, remedy = "the originals", "drop --keep-originals"
+        if unchanged:
+            keeper, remedy = unchanged[0], f"--exclude {unchanged[0]} and its like, with --prune"
         raise FancyPCAError(
             f"--format renames the field {min(renamed)} in the copies, but not in {keeper}, so a "
             f"loader would find samples without a picture; drop --format, or {remedy}"
         )
+
+
+def _cards_with(plan: Plan, key: str) -> list[str]:
+    cards = [index.path for index in plan.dataset.indexes if is_a_card(index.path)]
+    has_key = re.compile(rf"(?m)(^[ -]*|[{{,] *){key}:".encode()).search
+    return [path for path in cards if has_key(plan.dataset.source.read_index(path))]
 
 
 class LoneTarCard(Index):
@@ -62,7 +95,7 @@ def add_card_for_a_lone_tar(plan: Plan, recorded: Collection[str]) -> None:
     if options.shard or HUB_SETTINGS in sources or not any(map(is_a_tar, plan.dataset.shards)):
         return
     names = [name for job in plan.picture_jobs() for name in job.outputs]
-    is_due = _is_lone(names) and not any(index.splits for index in plan.indexes)
+    is_due = _is_lone(names) and not _cards_with(plan, "configs")
     if is_due or (HUB_SETTINGS in recorded and not (options.overwrite or options.prune)):
         plan.indexes = [*plan.indexes, LoneTarCard([*sources, *recorded] if is_due else [])]
 

@@ -30,7 +30,7 @@ from ...system import lies_in, real_path
 from ...workers import start_workers
 from ..ranges import highest_value
 from .dry_run import foresee
-from .loaders import add_card_for_a_lone_tar, check_fields_agree
+from .loaders import add_card_for_a_lone_tar, changes_to_the_call, check_fields_agree
 from .plan import Plan
 from .recipe import Recipe, settings_of
 from .summary import AugmentSummary
@@ -48,7 +48,6 @@ def run_augment(
     options = replace(options, val_fraction=dataset.layout.val_fraction)
     describe.check_has_photos(dataset, source)
     plan, out = Plan(dataset, options), _output_folder(dataset, output)
-    check_fields_agree(plan)
 
     recipe, settings = Recipe.of(stats, options), settings_of(stats, options)
     summary = AugmentSummary(stats_name, describe.overview(dataset), None, settings.get("white"))
@@ -56,6 +55,7 @@ def run_augment(
         summary.typical_shift = recipe.basis.typical_shift(options.alpha_scale)
     try:
         with open_journal(out, settings, options) as journal:
+            check_fields_agree(plan, journal)
             add_card_for_a_lone_tar(plan, journal.places)
             update = Update(plan, journal, Tasks(out, recipe, journal.log, journal.may_lack_rows))
             _work(update, summary)
@@ -74,6 +74,7 @@ def run_augment(
     if has_only_failures:
         raise NoUsableImage(f"no usable image in {source}: all failed", summary.failures)
 
+    summary.for_loaders = list(changes_to_the_call(plan, os.fspath(output)))
     if summary.typical_shift is not None:
         summary.warnings += weakness(summary.typical_shift, options.alpha_scale, stats)
     if records_in(OutputFolder.at(dataset.source.root, dataset.source)):

@@ -11,6 +11,7 @@ from ...files import Chunks
 from ...options import FORMAT_SUFFIXES
 from ...output.folder import NewFile
 from ...output.rows import SHARD_ROUTE, Checksum, Row
+from ...shards import is_a_tar
 from ...shards.base import Record, RecordCopy, Shard
 from ...workers.batches import report_progress
 from .plan import Job
@@ -21,6 +22,10 @@ Piece = tuple[str, list[bytes]]  # a name in OUT, and the next bytes of that fil
 
 _COPIES_A_PASS = 32  # each holds a file open, and a batch of samples in memory
 _LACKS_SAMPLES = "lacks samples"
+_MAY_BE_A_CLASS = (
+    "the tars hold no labels. If each is a class, as in ImageNet, a loader takes each copy for "
+    "another class; then unpack them into class folders, and give those as SOURCE"
+)
 
 
 class ShardFiles(SourceFiles):
@@ -115,10 +120,12 @@ class ShardPass:
         assert job.fields
         writers = {name: shard.writer(copy, suffix) for name, copy in job.shifted.items()}
         samples = SortedRecords(self._source, job.source, shard, job.fields)
+        has_labels = not is_a_tar(job.source)
         for batch in samples.batches():
             self.fraction_read, copies_by_sample = shard.fraction_read, []
             for sample, places in batch:
                 report_progress(self.fraction_read)
+                has_labels = has_labels or sample.has_labels
                 if copies := self._copies_of(sample, places):
                     copies_by_sample.append(copies)
             for position, (name, writer) in enumerate(writers.items()):
@@ -131,6 +138,8 @@ class ShardPass:
             yield name, writer.finish()
             if writer.warning:
                 self.report.warnings.append(f"{job.source}: {writer.warning}")
+        if not has_labels:
+            self.report.warnings.append(_MAY_BE_A_CLASS)
         self._files.sha256 = shard.file.sha256()
         self._photo_fields = sorted(samples.photo_fields)
         self._mask_fields = sorted(samples.mask_fields)

@@ -31,6 +31,7 @@ class AugmentSummary:
     edited: list[str] = field(default_factory=list)  # files in OUT that were left alone
     balanced: list[str] = field(default_factory=list)  # the folders that --balance took for classes
     shard_patterns: list[str] = field(default_factory=list)  # of the copies, with braces
+    for_loaders: list[str] = field(default_factory=list)  # what to change in the call
     routes: dict[str, int] = field(default_factory=dict)
     losses: dict[str, int] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)

@@ -1,5 +1,6 @@
 """From class folders or from pairs, make the small labelled arrays that the trials share."""
 
+import math
 import os
 import re
 from collections import Counter
@@ -127,8 +128,9 @@ def _fit_to_judge(examples: list[Example], found: Gathered) -> list[Example]:
         return [each for each in examples if not each.is_held_out]
     if rare := sorted(trained - judged):
         found.warnings.append(
-            f"{len(rare):,} class(es), such as {rare[0]}, have too few held-out photos and were "
-            "left out; whether colour tells those apart was not measured"
+            f"{len(rare):,} class(es), such as {rare[0]}, have too few held-out photos (under "
+            f"{math.ceil(fewest)}) and were left out; whether colour tells those apart was not "
+            "measured"
         )
     return [each for each in examples if each.label in judged]
 
