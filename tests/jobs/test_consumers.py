@@ -458,9 +458,7 @@ def test_a_field_in_capitals_keeps_its_name(source, out, load_dataset):
 
 
 def test_configs_that_name_only_a_folder(source, out, load_dataset):
-    text = (
-        "configs: [{config_name: foo, data_dir: d, default: true}, {config_name: b, data_dir: e}]"
-    )
+    text = "configs: [{config_name: foo, data_dir: d}, {config_name: b, data_dir: e}]"
     build(source, dict.fromkeys(["d/a.tar", "e/a.tar"], tar_of(samples(range(3)))), card(text))
     run_augment(source, out, "--exclude", "e")
     assert load_dataset(out, "foo")["train"]["cls"] == [0, 1, 2]

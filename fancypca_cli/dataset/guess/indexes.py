@@ -38,7 +38,7 @@ def card_or_yaml(path: str, reader: IndexReader) -> Index | None:
     """None for a file of another kind. Raise BadFile for an index that cannot be followed."""
     data = reader.source.read_index(path).replace(b"\0", b"")
     has_classes = _HAS_CLASSES.search(data)
-    if is_a_card(path) and not re.search(rb"data_files|dataset_info", data):
+    if is_a_card(path) and not re.search(rb"data_files|data_dir:|dataset_info", data):
         return None
     if is_a_yaml(path) and not (_HAS_TRAIN.search(data) and (has_classes or _HAS_VAL.search(data))):
         return None

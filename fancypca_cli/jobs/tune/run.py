@@ -78,7 +78,8 @@ def run_tune(
     if (worth := round(verdict.effective_photos(held_out.classes))) < verdict.FEWEST_PHOTOS:
         summary.reason = (
             f"the held-out photos are too few to tell: small classes count for less, so they "
-            f"count as {worth}, and {verdict.FEWEST_PHOTOS} are needed. A larger --val-fraction may give enough"
+            f"count as {worth}, and {verdict.FEWEST_PHOTOS} are needed. A larger "
+            "--val-fraction may give enough"
         )
     else:
         stats = stats or fitted(found)
