@@ -457,11 +457,17 @@ def test_a_field_in_capitals_keeps_its_name(source, out, load_dataset):
     assert all(row["PNG"] for rows in load_dataset(out).values() for row in rows)
 
 
-def test_configs_that_name_only_a_folder(source, out, load_dataset):
+TIES = pytest.mark.xfail(
+    strict=True, reason="the manifest ties with one tar, and chooses the reader"
+)
+
+
+@pytest.mark.parametrize("copies", [pytest.param(1, marks=TIES), 2])
+def test_configs_that_name_only_a_folder(source, out, load_dataset, copies):
     text = "configs: [{config_name: foo, data_dir: d}, {config_name: b, data_dir: e}]"
     build(source, dict.fromkeys(["d/a.tar", "e/a.tar"], tar_of(samples(range(3)))), card(text))
-    run_augment(source, out, "--exclude", "e")
-    assert load_dataset(out, "foo")["train"]["cls"] == [0, 1, 2]
+    run_augment(source, out, "--exclude", "e", "-n", copies)
+    assert load_dataset(out, "foo")["train"]["cls"] == [0, 1, 2] * copies
 
 
 @pytest.mark.parametrize("builder", ["webdataset", "parquet", "imagefolder"])

@@ -31,10 +31,8 @@ def changes_to_the_call(plan: Plan, output: str) -> Iterator[str]:
         yield f"Have the loader look for the copies under {FORMAT_SUFFIXES[options.format]}."
     if not options.shard and (is_sharded or _has_hardly_a_picture(plan)):
         suffix = suffix_of(min(next(plan.picture_jobs()).outputs))
-        yield (
-            f'A loader that takes the manifest for data needs `data_files="{output}/**/*{suffix}"` '
-            "or the like."
-        )
+        pattern = json.dumps(f"{output}/**/*{suffix}", ensure_ascii=False)
+        yield f"If a loader takes the manifest for data, give it a pattern: data_files={pattern}"
 
 
 def _has_hardly_a_picture(plan: Plan) -> bool:
