@@ -36,6 +36,7 @@ ABOUT_LABELS = {
     "a mapping": {"it's [new].json": {f"shot{n}.jpg": n for n in range(4)}},
     "URLs": {"x.csv": "".join(f"gs://bucket/shot{n}.jpg,cat\n" for n in range(4))},
     "MATLAB": {"imagelabels.mat": b"MATLAB\0"},
+    "labels of models": {"car_model_labels.mat": b"MATLAB\0"},
     "a spreadsheet": {"labels.xlsx": b"PK\0"},
     "by position": {"labels.txt": "cat\ndog\ncat\ndog"},
     "other ids": {"train.csv": "id,label\n71,cat\n72,dog"},
@@ -393,3 +394,41 @@ def test_coco_with_too_little_memory(source, out):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0 or "out of memory" in done.stderr, done.stderr
     assert "Traceback" not in done.stderr
+
+
+SHOTS = [f"images/shot{n}.jpg" for n in range(8)]
+
+
+@pytest.mark.parametrize(
+    ("files", "advice"),
+    [
+        ({"captions.txt": "a cow stands in the field\n" * 8}, "save it as a table"),
+        ({"x.csv": "file,set\n" + "".join(f"{SHOTS[n]},{n % 3}\n" for n in range(8))}, "list it"),
+        (
+            {"x.csv": "file,patient\n" + "".join(f"{name},p1\n" for name in SHOTS)}
+            | {"patients.csv": "patient,split\np1,train\np2,test"},
+            "name the photos that it holds out",
+        ),
+    ],
+)
+def test_the_first_advice_for_rows_and_splits_that_are_not_understood(source, out, files, advice):
+    stderr = run_augment(build(source, *SHOTS, files), out, code=2).stderr
+    assert stderr.splitlines()[2].startswith(f"    - {advice}")
+
+
+def test_weights_beside_a_labelled_set_stop_nothing(source, out):
+    labels = {name.replace(".jpg", ".txt"): "0 .5 .5 .1 .1" for name in SHOTS}
+    assert go(build(source, *SHOTS, labels, {"yolov8n.pt": b"PK\3\4\0"}), out).photos == 8
+
+
+def test_masks_whose_numbers_are_padded(source, out):
+    masks = {f"lesions/{n:04}.png": regions(n) for n in range(1, 6)}
+    go(build(source, *(f"images/{n}.jpg" for n in range(1, 6)), masks), out)
+    assert tree(out)["lesions/0003_pca1.png"] == masks["lesions/0003.png"]
+
+
+def test_labels_in_a_folder_called_outputs(source, out):
+    fruit = "apple", "pear", "plum"
+    labels = {f"outputs/{name}.xml": "<doc/>" for name in fruit}
+    go(build(source, *(f"{name}.jpg" for name in fruit), labels), out)
+    assert "outputs/pear_pca1.xml" in names(out)

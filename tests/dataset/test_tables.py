@@ -242,7 +242,7 @@ def test_a_photo_that_was_moved_to_val_keeps_its_row(source, out):
     ("train", "held"),
     [
         *((["train/a.jpg"], [f"{n}/b.jpg"]) for n in "dev eval evaluation holdout".split()),
-        (["box_train/a.jpg", "gt_box/a1.jpg"], ["box_test/b.jpg", "query/c.jpg", "gallery/d.jpg"]),
+        (["box_train/a.jpg"], ["box_test/b.jpg", "query/c.jpg", "gallery/d.jpg"]),
         (["DUTS-TR/a.jpg"], ["DUTS-TE/b.jpg"]),
         (["imagesTr/a.jpg"], ["imagesTs/b.jpg"]),
         (["a. Training Set/a.jpg"], ["b. Testing Set/b.jpg"]),
@@ -259,6 +259,43 @@ def test_a_photo_that_was_moved_to_val_keeps_its_row(source, out):
 def test_names_give_splits_only_beside_a_training_one(source, out, train, held):
     assert shifted_sources(build(source, *train, *held), out) == set(train)
     assert all(tree(out)[name] == tree(source)[name] for name in held)
+
+
+@pytest.mark.parametrize(
+    ("others", "unknown"),
+    [
+        (["box_train/a.jpg", "box_test/b.jpg", "query/c.jpg"], "gt_box"),
+        (["seg_train/sea/a.jpg", "seg_test/sea/b.jpg"], "seg_pred"),
+        (["train/sea/a.jpg"], "unseen/sea"),
+    ],
+)
+def test_a_folder_of_no_known_split_beside_a_training_one(source, out, others, unknown):
+    build(source, *others, f"{unknown}/x1.jpg")
+    with pytest.raises(FancyPCAError, match="may be a split too"):
+        shifted_sources(source, out)
+    assert shifted_sources(source, out, hold_out=unknown) == {others[0]}
+
+
+@pytest.mark.parametrize("row", ["3 {}", "1 3 1 {}", "cat {} 7"])
+@pytest.mark.parametrize("folder", ["bikes", "old bikes"])
+def test_cells_before_a_name_with_a_folder_stay(source, out, row, folder):
+    photos = [f"{folder}/a{n}.jpg" for n in range(3)]
+    if " " in folder:
+        row = "{} " + row.format("x")
+    table = "".join(f"{row.format(name)}\n" for name in photos)
+    shifted_sources(build(source, *photos, {"list.txt": table}), out)
+    assert (out / "list.txt").read_text() == table.replace(".jpg", "_pca1.jpg")
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"car_model_train.csv": "file,n\na1.jpg,1", "car_model_test.csv": "file,n\nb2.jpg,1"},
+        {"x.csv": "file,test,malignant\na1.jpg,0,1\nb2.jpg,1,0"},
+    ],
+)
+def test_splits_under_words_that_may_mean_something_else(source, out, files):
+    assert shifted_sources(build(source, "a1.jpg", "b2.jpg", files), out) == {"a1.jpg"}
 
 
 def test_what_is_carried_keeps_its_row_and_its_split(source, out):

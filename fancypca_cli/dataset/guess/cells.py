@@ -103,10 +103,12 @@ class Names:
 
 def _holders(pictures: Pictures, stem: str) -> dict[str, Affixes]:
     """The pictures that have it as their id. Only a number may come after a start."""
-    ids = [folded(stem)]
-    if stem.isdigit() and not pictures.with_id(stem):  # a spreadsheet drops the zeros
-        ids = [stem.zfill(width) for width in range(len(stem) + 1, 13)]
-    found = ((path, pictures.ids(path).get(id)) for id in ids for path in pictures.with_id(id))
+    ids = {path: pictures.ids(path) for path in pictures.with_id(stem)}
+    wanted = [folded(stem)]
+    if stem.isdigit() and all(f"0{stem}" in name_of(path) for path in ids):
+        # A spreadsheet drops the zeros.
+        wanted += [stem.zfill(width) for width in range(len(stem) + 1, 13)]
+    found = ((path, own.get(id)) for id in wanted for path, own in ids.items())
     return {path: own for path, own in found if own and (has_digit(stem[:1]) or not own.start)}
 
 

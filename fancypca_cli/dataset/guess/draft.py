@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Container, Iterator, Sequence
+from itertools import chain
 
 from ...options import Options
 from ...own_files import LAYOUT_FILE
@@ -66,6 +67,10 @@ def draft_layout(reader: IndexReader, options: Options, with_indexes: bool) -> L
     held: dict[str, Held] = {}
     if not options.plain:
         held = held_out_by_name(listing, listing.groups_of_pictures, {*listed.trained_on(listing)})
+        if not all(why.is_sure for why in held.values()):
+            places = chain(listing.links.values(), *(index.splits for index in listed.indexes))
+            known = {*masks, *unsure, *chain.from_iterable(map(listing.under, places))}
+            held = {path: why for path, why in held.items() if why.is_sure or path not in known}
         lone = unpaired_masks(listing, {*masks, *unsure, *given}, pairing.paired, looks)
         masks |= dict.fromkeys(lone, "like masks, but with no photos")
     # Pictures that are held out keep their bytes, whatever they are.

@@ -65,7 +65,7 @@ def draft_rule(
         if isinstance(error, NeedsPyarrow) and not is_a_by_product(path):
             raise
         return None  # it is judged as a stray
-    style = best_style(path, text, names.knows, partial(_score, names=names))
+    style = best_style(path, text, reader.listing, names.knows, partial(_score, names=names))
     cells = columns_of(style.first_rows(text), names.knows) if style else {}
     stem = stem_of(path)
     is_a_list = is_listed or "imagesets" in path.lower().split("/")

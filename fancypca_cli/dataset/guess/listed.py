@@ -64,7 +64,9 @@ def find_indexes(
             explain = Choice("", "list it under indexes, with its split_column and their splits")
             doubts.append(Doubt([path], str(error), True, [explain, HOLD_OUT, CARRY_A_SPLIT]))
         except BadFile as error:
-            doubts.append(stray.in_doubt(str(error), MEND, EXCLUDE)._replace(is_broken=True))
+            doubts.append(
+                stray.in_doubt(str(error), MEND, CARRY_A_SPLIT, EXCLUDE)._replace(is_broken=True)
+            )
         if index and index.names_nothing:
             idle += [path] if _is_idle(index, names) else []
         elif index:

@@ -72,7 +72,7 @@ def _holds_pixels(source: Source, path: str, photo: Look | None) -> bool:
 def may_be_a_label(path: str, facts: Facts) -> bool:
     """`labels.csv` is a table before it is the label of a chart called `labels.png`."""
     is_a_table = is_generic(stem_of(path)) and len(Stray(path, facts).photos_named) > 1
-    return has_digit(stem_of(path)) or not (is_a_table or is_a_by_product(path))
+    return has_digit(stem_of(path)) or not (is_a_table or is_a_by_product(name_of(path)))
 
 
 def representatives(files: Iterable[str], facts: Facts) -> dict[str, list[str]]:

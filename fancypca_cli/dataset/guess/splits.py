@@ -41,10 +41,12 @@ def held_out_by_name(
     children = by_folder(with_parents([*(g.folder for g in groups), *listing.links]) - {""})
     held: dict[str, Held] = {}
     for parent, family in sorted(children.items(), reverse=True):  # so that the outermost wins
-        if _MAY_NAME_A_SPLIT.search("\n".join(map(name_of, family)).lower()):
+        names_here = "\n".join(map(name_of, family)).lower()
+        if _MAY_NAME_A_SPLIT.search(names_here) or TRAIN in names_here:
             below = {name_of(f): frozenset(map(name_of, children.get(f, []))) for f in family}
             for name, why in _among_folders(below, is_asked_for).items():
-                held |= dict.fromkeys(listing.under(join(parent, name)), why)
+                inside = listing.under(join(parent, name))
+                held |= {path: why for path in inside if why.is_sure or path not in held}
 
     # Where folders give the splits, a photo in `train` was put there, whatever its name.
     are_split = bool(held)
@@ -93,7 +95,21 @@ def _among_folders(below: dict[str, frozenset[str]], is_asked_for: bool) -> dict
                 found[name] = Held(split, f"{name} is named as held out")
             elif is_generic(name) or has_a_namesake or has_word(name, {"val", "validation"}):
                 found[name] = Held(split, "named as held out, but may be a class", is_sure=False)
-    return found
+    return found | _of_no_known_split(below, training, found)
+
+
+def _of_no_known_split(
+    below: dict[str, frozenset[str]], training: list[str], held: dict[str, Held]
+) -> dict[str, Held]:
+    """Such as `seg_pred` beside `seg_train` and `seg_test`, or `unseen` with `train`'s classes."""
+    things = [name for name in below if _may_be_a_thing(name) and name not in held]
+    are_splits = any(each.is_sure for each in held.values())
+    is_alone = len(things) == 1 and not any(map(is_held_out, below))
+    is_a_twin = is_alone and any(below[things[0]] & below[name] for name in training)
+    if not (training and (are_splits or is_a_twin)):
+        return {}
+    cause = f"beside {training[0]}, so it may be a split too"
+    return dict.fromkeys(things, Held(TEST, cause, is_sure=False))
 
 
 def _says_val(name: str) -> bool:
@@ -139,9 +155,12 @@ def splits_of_files(paths: Iterable[str]) -> dict[str, str]:
     splits = {}
     for family in by_folder(paths).values():
         beside = _beside_training({stem_of(path) for path in family})
+        stems = (stem_of(path) for path in family)
+        of_training = {own_words(stem) for stem in stems if split_of(stem) == TRAIN}
         for path in family:
             stem = stem_of(path)
-            if has_word(stem, words.BY_PRODUCTS | {"partition"}):
+            is_paired = stem in beside and own_words(stem) in of_training
+            if has_word(stem, words.BY_PRODUCTS | {"partition"}) and not is_paired:
                 continue
             if has_word(stem, {"submission"}):  # a competition's form, for its test photos
                 splits[path] = TEST

@@ -114,14 +114,22 @@ class Stray:
             return self.in_doubt(f"may name photos, but {trouble}", MEND, EXCLUDE)
         if self._names_many_photos():
             return self.in_doubt("names photos, in a form that cannot follow their copies")
-        if self._suffix not in words.BINARY_DATA and self._is_a_remark():
+        is_a_remark = self._suffix not in words.BINARY_DATA and self._is_a_remark()
+        if is_a_remark and not (self._is_prose() and self._is_by_position()):
             return None
         if is_data and (cause := self._why_like_labels()):
             return self.in_doubt(f"{cause}, but its form is not known")
         if self._is_by_position() or self._suffix in words.ARRAYS:
             return self.in_doubt("may have a row for each photo, but does not name them")
-        if self._facts.is_labelled and self._suffix and not self._is_about_something_else():
-            carry = Choice("--carry", "to copy it as it is", not (is_binary or self._may_split()))
+        is_weights = self._suffix == ".pt"
+        if (
+            self._facts.is_labelled
+            and self._suffix
+            and not (is_weights or self._is_about_something_else())
+        ):
+            if self._may_split():
+                return self.in_doubt("may be a part of the dataset")
+            carry = Choice("--carry", "to copy it as it is", not is_binary)
             return self.in_doubt("may be a part of the dataset", carry, EXCLUDE)
         return None
 

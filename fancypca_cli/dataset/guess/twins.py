@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..rewrite.finder import PICTURE_SUFFIX
 from ..tree.listing import Listing
 from ..tree.paths import folded, folder_of, join, name_of, scattered, stem_of, suffix_of
+from ..tree.patterns import unpadded
 from .words import LABELS, PHOTOS, has_digit, has_word, is_generic, is_named_as_labels, own_words
 
 HANDFUL = 8
@@ -53,7 +54,7 @@ def parts_of(folder: str) -> set[str]:
 def _key_of(path: str) -> str:
     stem = path[path.rfind("/") + 1 : path.rfind(".")]
     start = _BEFORE_A_NUMBER.match(stem)
-    return folded(stem[start.end() :] if start else stem)
+    return folded(stem[start.end() :] if start else stem).lstrip("0") or "0"
 
 
 class Pictures:
@@ -99,7 +100,7 @@ class Pictures:
             if len(near) <= CROWD and _is_a_crowd(near):
                 near = [other for other in near if not is_named_as_labels(folder_of(other))]
             for other in near if not _is_a_crowd(near) else ():
-                theirs = self.ids(other).get(id)
+                theirs = {unpadded(k): v for k, v in self.ids(other).items()}.get(unpadded(id))
                 if theirs and not _share_only_a_number(own, theirs):
                     found.setdefault(other, Twin(other, own, theirs))
         twins = sorted(found.values())

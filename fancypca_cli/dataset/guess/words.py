@@ -144,7 +144,9 @@ def is_a_note(path: str) -> bool:
 def is_a_by_product(path: str) -> bool:
     """By its name: a note, or what a training run reads or leaves."""
     is_of_a_run = has_word(folder_of(path), RUNS)
-    return is_of_a_run or has_word(name_of(path), BY_PRODUCTS) or is_a_note(path)
+    ends_as_labels = not ANNOTATIONS.union(["label"]).isdisjoint(words_of(stem_of(path))[-1:])
+    is_named_so = has_word(name_of(path), BY_PRODUCTS) and not ends_as_labels  # `car_model_labels`
+    return is_of_a_run or is_named_so or is_a_note(path)
 
 
 def is_most(count: int, total: int) -> bool:

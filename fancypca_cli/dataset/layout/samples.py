@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..tree.listing import Listing
 from ..tree.paths import stem_of
-from ..tree.patterns import EXT, ID, Pattern, compiled
+from ..tree.patterns import EXT, ID, Pattern, compiled, unpadded
 from .model import PHOTOS, Line, SampleRule
 
 
@@ -58,7 +58,12 @@ def _pairs(
     for photo, key in zip(photos, theirs.keys(photos, names), strict=True):
         by_key[key].append(photo)
     keys = zip(paths, own.keys(paths, names), strict=True)
-    return {path: by_key[key] for path, key in keys if key in by_key}
+    paired = {path: by_key[key] for path, key in keys if key in by_key}
+    if paired or ID not in names:
+        return paired
+    by_number = {unpadded(key): own for key, own in by_key.items()}
+    numbers = map(unpadded, own.keys(paths, names))
+    return {p: by_number[n] for p, n in zip(paths, numbers, strict=True) if n in by_number}
 
 
 def forget_matches() -> None:

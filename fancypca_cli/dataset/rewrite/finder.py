@@ -137,7 +137,7 @@ class Finder:
         listing: Listing,
         candidates: Callable[[Pattern, bool], Candidates],
     ) -> None:
-        self._home, self._listing = home, listing
+        self._home, self.listing = home, listing
         self._patterns: list[tuple[str, Pattern, Candidates]] = []
         self.placeholders: set[str] = set()
         for text in texts:
@@ -170,7 +170,7 @@ class Finder:
         best = max(fits, key=lambda fit: fit.merit)
         margins, folders = {}, dict[Pattern, str]()
         for fit in (fit for fit in fits if fit.merit == best.merit):
-            path = self._listing.resolve(fit.path)
+            path = self.listing.resolve(fit.path)
             margins[path] = fit.margins
             if (other := folders.setdefault(fit.pattern, folder_of(path))) != folder_of(path):
                 raise BadFile(
@@ -208,7 +208,7 @@ class Finder:
 
     def _is_real(self, cell: Cell) -> bool:
         folder = normalised(cell.folder.strip("/"))
-        return not self._listing.folders.isdisjoint([folder, join(self._home, folder)])
+        return not self.listing.folders.isdisjoint([folder, join(self._home, folder)])
 
     def _prefix(self, cell: Cell, folder: str) -> str:
         """A folder that would not lead to the copy, as one of another machine, is spelled anew."""

@@ -9,6 +9,8 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from ...errors import BadFile
+from ..tree.listing import Listing
+from ..tree.paths import folded
 from .finder import PICTURE_SUFFIX
 
 BYTE_ORDER_MARK = "\ufeff"
@@ -33,7 +35,11 @@ class Row(NamedTuple):
 
 
 def best_style(
-    path: str, text: str, is_known: Callable[[str], bool], score: Callable[[Rows], Any]
+    path: str,
+    text: str,
+    listing: Listing,
+    is_known: Callable[[str], bool],
+    score: Callable[[Rows], Any],
 ) -> Style | None:
     """JSON, or else the delimiter whose first rows score the most. None for what is no table."""
     head = text[:_FIRST_CHARACTERS].removeprefix(BYTE_ORDER_MARK).lstrip()
@@ -48,9 +54,15 @@ def best_style(
     if head[:1] in ("<", "{"):
         return None
 
+    def is_one_name(words: str) -> bool:
+        """`3 cats/a.jpg` is a label and a name, unless a folder is called `3 cats`."""
+        first, slash, _ = words.replace("\\", "/").partition("/")
+        has_label = slash and len(first.split()) > 1 and folded(first) not in listing.folder_names
+        return not has_label and is_known(words)
+
     counts = Counter(mark for line in lines for mark in set(_MAY_DELIMIT.findall(line)))
     common = {mark for mark, count in counts.items() if 2 * count >= len(lines)}
-    usual = [*(Delimited(m) for m in _USUAL_DELIMITERS if m in counts), Style(is_known)]
+    usual = [*(Delimited(m) for m in _USUAL_DELIMITERS if m in counts), Style(is_one_name)]
 
     def merit(style: Style) -> tuple[Any, bool]:
         rows = style.first_rows(head)

@@ -29,7 +29,8 @@ class Table(Index):
         self.kind = _kind_of(path)
         needed = {*finders, *([rule.split_column.name] if rule.split_column else [])}
         self._titles = needed.union(*(finder.placeholders for finder in finders.values()))
-        if not (style := best_style(path, text, self._is_known, self._score)):
+        listing = next(iter(finders.values())).listing
+        if not (style := best_style(path, text, listing, self._is_known, self._score)):
             raise BadFile("it is not a table")
         self._style, rows = style, style.first_rows(text)
         heading_rows, self._places = self._header(rows)

@@ -64,6 +64,11 @@ class Listing:
         return sorted(chain.from_iterable(group.paths for group in self.groups_of_pictures))
 
     @cached_property
+    def folder_names(self) -> set[str]:
+        """Folded, and with those above SOURCE."""
+        return set(map(folded, chain(map(name_of, self.folders), self.root.split("/"))))
+
+    @cached_property
     def others(self) -> list[str]:
         return sorted(chain.from_iterable(g.paths for g in self.groups if g.suffix not in SUFFIXES))
 

@@ -23,7 +23,13 @@ _ESCAPES = {"{{": "{", "}}": "}", "{*}": "*"}
 _ANY_FOLDERS = re.compile(r"\*\*|\{([^{}*]*)\*\*\}")
 _ANY_SUFFIX = "(?i:" + "|".join(sorted(re.escape(suffix[1:]) for suffix in SUFFIXES)) + ")"
 _ID_ENDS_THE_STEM = re.compile(r"\{id\}\.(\{ext\}|\w+)$")
+_PADDING = re.compile(r"(?<![^/])0+(?=\d+(?:/|$))")
 _LONGEST, _MOST_DEPTHS = 1000, 2
+
+
+def unpadded(key: str) -> str:
+    """A set may pad the numbers of only its masks or labels with zeros."""
+    return _PADDING.sub("", key)
 
 
 def literal(text: str) -> str:
