@@ -7,7 +7,9 @@ import sys
 import termios
 import time
 
-from timing import HERE, fancypca, race, remove
+from timing import HERE, fancypca, python, race, remove
+
+CKSUM = "find {} -type f -print0 | xargs -0 -P {} cksum"
 
 
 def generate(bench, kind, *arguments):
@@ -33,6 +35,9 @@ def many_files(bench):
             commands = {
                 "augment -n 5": bench.command(5),
                 "rerun": bench.command(5),
+                "check": fancypca("check", bench.out, "-j", bench.workers),
+                "check, Python": python(f"check('{bench.out}', workers={bench.workers})"),
+                "cksum": ["sh", "-c", CKSUM.format(bench.out, bench.workers)],
                 "write floor": bench.peer("write_floor", 5),
                 "fit": fancypca("fit", bench.source, "-o", "-", "-j", bench.workers),
                 "preview": fancypca(

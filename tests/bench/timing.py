@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 HERE = Path(__file__).parent
+FOLLOWERS = "rerun", "check", "check, Python", "cksum"
 
 
 class Result(NamedTuple):
@@ -60,18 +61,19 @@ def run(command, out, keep_out=False):
 
 
 def race(commands, out, repeats):
-    """Run all, `repeats` times over, and return medians. "rerun" follows the first, in its OUT.
+    """Run all, `repeats` times over, and return medians. Some follow the first, in its OUT.
 
     The order is shuffled, since what ran before decides how warm the machine's free memory is.
     """
     results, rng = {name: [] for name in commands}, random.Random(0)
-    order = [name for name in commands if name != "rerun"]
+    order = [name for name in commands if name not in FOLLOWERS]
     first = order[0]
     for _ in range(repeats):
         for name in rng.sample(order, len(order)):
             results[name].append(run(commands[name], out))
-            if name == first and "rerun" in commands:
-                results["rerun"].append(run(commands["rerun"], out, keep_out=True))
+            for follower in FOLLOWERS if name == first else ():
+                if follower in commands:
+                    results[follower].append(run(commands[follower], out, keep_out=True))
     remove(out)
     return {
         name: Result(*map(statistics.median, zip(*runs, strict=True)))
