@@ -421,10 +421,17 @@ def test_weights_beside_a_labelled_set_stop_nothing(source, out):
     assert go(build(source, *SHOTS, labels, {"yolov8n.pt": b"PK\3\4\0"}), out).photos == 8
 
 
-def test_masks_whose_numbers_are_padded(source, out):
-    masks = {f"lesions/{n:04}.png": regions(n) for n in range(1, 6)}
-    go(build(source, *(f"images/{n}.jpg" for n in range(1, 6)), masks), out)
-    assert tree(out)["lesions/0003_pca1.png"] == masks["lesions/0003.png"]
+@pytest.mark.parametrize("width", [2, 4])
+def test_masks_whose_numbers_are_padded(source, out, width):
+    masks = {f"lesions/{n:0{width}}.png": regions(n) for n in range(7, 13)}
+    go(build(source, *(f"images/{n}.jpg" for n in range(7, 13)), masks), out)
+    for name, data in masks.items():
+        assert (out / name.replace(".png", "_pca1.png")).read_bytes() == data
+
+
+def test_an_id_of_zeros_before_an_ending(source, out):
+    masks = {f"scene{n}/000_inst.png": regions(n) for n in range(6)}
+    assert go(build(source, *(f"scene{n}/000_rgb.png" for n in range(6)), masks), out).photos == 6
 
 
 def test_labels_in_a_folder_called_outputs(source, out):
@@ -432,3 +439,23 @@ def test_labels_in_a_folder_called_outputs(source, out):
     labels = {f"outputs/{name}.xml": "<doc/>" for name in fruit}
     go(build(source, *(f"{name}.jpg" for name in fruit), labels), out)
     assert "outputs/pear_pca1.xml" in names(out)
+
+
+def test_maps_from_which_target_photos_are_drawn(source, out):
+    maps = {f"source/{n}.png": regions(n) for n in range(6)}
+    assert go(build(source, *(f"target/{n}.png" for n in range(6)), maps), out).photos == 6
+    assert (out / "source/3_pca1.png").read_bytes() == maps["source/3.png"]
+
+
+def test_pairs_that_go_only_by_their_order(source, out):
+    for n in range(4):
+        save(source / f"blurred/shot{2 * n + 11}.png", photo(n) // 2)
+        save(source / f"target/shot{2 * n + 10}.png", photo(n))
+    assert "give each pair one name" in run_augment(source, out, code=2).stderr
+    run_augment(source, out, "--photos", "target")
+
+
+def test_photos_from_which_held_out_ones_were_made(source, out):
+    lists = {"train.txt": "made/c100_1.jpg\nmade/c101_1.jpg", "test.txt": "made/c102_1.jpg"}
+    build(source, *(f"made/c{n}_1.jpg" for n in range(100, 103)), "real/c102.jpg", lists)
+    assert "--hold-out real" in run_augment(source, out, code=2).stderr

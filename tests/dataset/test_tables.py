@@ -291,11 +291,34 @@ def test_cells_before_a_name_with_a_folder_stay(source, out, row, folder):
     "files",
     [
         {"car_model_train.csv": "file,n\na1.jpg,1", "car_model_test.csv": "file,n\nb2.jpg,1"},
-        {"x.csv": "file,test,malignant\na1.jpg,0,1\nb2.jpg,1,0"},
     ],
 )
 def test_splits_under_words_that_may_mean_something_else(source, out, files):
     assert shifted_sources(build(source, "a1.jpg", "b2.jpg", files), out) == {"a1.jpg"}
+
+
+def test_a_flag_that_may_be_a_split_or_a_class(source, out):
+    table = {"x.csv": "file,test,malignant\na1.jpg,0,1\nb2.jpg,1,0\nc3.jpg,0,0"}
+    with pytest.raises(FancyPCAError, match="splits that are not known"):
+        shifted_sources(build(source, "a1.jpg", "b2.jpg", "c3.jpg", table), out)
+
+
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ("7 /home/me/images/{}.jpg", "7 ./images/{}_pca1.jpg"),
+        ("My Drive/data/images/{}.jpg 7", "./images/{}_pca1.jpg 7"),
+    ],
+)
+def test_only_the_folders_of_another_machine_are_respelled(source, out, row, expected):
+    text, wanted = ("\n".join(map(each.format, ["a1", "b2"])) for each in (row, expected))
+    photos = ["images/a1.jpg", "images/b2.jpg"]
+    assert rewritten(source, out, "train.txt", text, photos, copies=1) == wanted
+
+
+def test_the_pictures_that_a_trainer_left_beside_the_splits(source, out):
+    build(source, "train/a.jpg", "val/b.jpg", "runs/detect/train/train_batch0.jpg")
+    assert shifted_sources(source, out) == {"train/a.jpg"}
 
 
 def test_what_is_carried_keeps_its_row_and_its_split(source, out):

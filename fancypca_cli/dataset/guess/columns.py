@@ -24,7 +24,6 @@ from .words import (
 _LIKE_DATA = re.compile(r"^-?\d|\d\D*\d\D*\d")
 _SPLIT_HEADERS = words.SPLITTING | {"set", "subset", "usage", "phase", "stage", "fold"}
 _TRUTHS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
-_FEW_ROWS = 6
 _COLUMNS_OF_NUMBERS = 50  # further out, numbers are features or pixels
 
 Cells = dict[str, list[str]]  # by the name that a layout would give the column
@@ -122,8 +121,6 @@ def split_column(cells: Cells) -> SplitColumn | None:
         said = set(words_of(title))
         if said & words.SPLITTING and said <= words.SPLITTING | {"data", "dataset", "name", "type"}:
             return SplitColumn(title, {})
-        if said in ({"set"}, {"subset"}) and len(set(own)) in (2, 3) and len(own) > _FEW_ROWS:
-            return SplitColumn(title, {})
         # Under another header, `valid` may be a status, but then no cell would say `train`.
         says_train = any(cell.lower() in ("train", "training") for cell in own)
         are_splits = is_most(sum(bool(splits_named(cell)) for cell in own), len(own))
@@ -132,10 +129,18 @@ def split_column(cells: Cells) -> SplitColumn | None:
         if split := split_of(title):
             # A column called `train` may say which photos show one.
             is_plausible = is_most(truths[title].count(True), len(own)) == (split == TRAIN)
-            is_plausible &= not are_classes or has_word(title, words.PLAIN_SPLITS - {TRAIN})
             is_a_flag = title in flags and is_generic(title) and is_plausible
+            if is_a_flag and are_classes and "is" not in said:
+                if has_word(title, words.PLAIN_SPLITS - {TRAIN}):  # or one class among others
+                    return SplitColumn(title, {})
+                continue
             if "is" in said or is_a_flag:
                 other = TEST if split == TRAIN else TRAIN
                 meanings = {cell: split if true else other for cell, true in _TRUTHS.items()}
                 return SplitColumn(title, meanings)
+    for title, own in cells.items():  # codes, such as `tr` and `te`, which a layout must explain
+        if title.lower() in ("set", "subset") and len(set(own)) in (2, 3):
+            if max(map(len, own)) > 3:
+                continue
+            return SplitColumn(title, {})
     return None

@@ -12,6 +12,7 @@ from ..layout.model import CARRY, LABELS, MASKS, Layout
 from ..rewrite.readers import IndexReader, is_a_card
 from ..tree.listing import Listing
 from ..tree.paths import folder_of, is_a_picture, may_be_data, name_of, spread
+from ..tree.splits import TEST
 from .cells import Names
 from .globs import lines_for, with_globs
 from .listed import find_indexes, judge_columns
@@ -24,9 +25,13 @@ from .splits import Held, held_out_by_name, held_out_lines
 from .strays import EXCLUDE, Facts
 from .twins import Pictures
 from .voting import votes_of_pictures
-from .words import is_a_note, split_of
+from .words import RUNS, has_word, is_a_note, split_of
 
 _AS_PHOTOS = Choice("--photos", "to shift them")
+_RENAME_OR_SHIFT = (
+    Choice("", "give each pair one name, so that it shares a draw"),
+    Choice("--photos", "to shift each by a draw of its own"),
+)
 
 
 def draft_layout(reader: IndexReader, options: Options, with_indexes: bool) -> Layout:
@@ -65,19 +70,26 @@ def draft_layout(reader: IndexReader, options: Options, with_indexes: bool) -> L
     in_rows = {path for index in listed.indexes for row in index.rows for path in row}
 
     held: dict[str, Held] = {}
+    of_runs: set[str] = set()  # such as the charts that a trainer leaves beside the splits
     if not options.plain:
         held = held_out_by_name(listing, listing.groups_of_pictures, {*listed.trained_on(listing)})
+        like_held = listed.like_held_out(listing.pictures, pairing.paired)
+        held = dict.fromkeys(like_held, Held(TEST, "named like held-out photos", False)) | held
         if not all(why.is_sure for why in held.values()):
             places = chain(listing.links.values(), *(index.splits for index in listed.indexes))
             known = {*masks, *unsure, *chain.from_iterable(map(listing.under, places))}
             held = {path: why for path, why in held.items() if why.is_sure or path not in known}
+        of_runs = {p for p, why in held.items() if not why.is_sure and has_word(folder_of(p), RUNS)}
+        of_runs -= given.keys()
+        held = {path: why for path, why in held.items() if path not in of_runs}
         lone = unpaired_masks(listing, {*masks, *unsure, *given}, pairing.paired, looks)
         masks |= dict.fromkeys(lone, "like masks, but with no photos")
     # Pictures that are held out keep their bytes, whatever they are.
     unpaired = set(masks).difference(pairing.series, in_rows, given, held)
-    photos = [p for p in listing.pictures if not (p in masks or p in unsure or p in carried)]
+    no_photos = {*masks, *unsure, *carried, *of_runs}
+    photos = [path for path in listing.pictures if path not in no_photos]
 
-    apart = {*carried, *unsure, *unpaired, *(index.path for index in listed.indexes)}
+    apart = {*carried, *of_runs, *unsure, *unpaired, *(index.path for index in listed.indexes)}
     taken = apart.union(in_rows, *(index.other_files for index in listed.indexes))
     taken.update(*(doubt.paths for doubt in doubts))
     to_carry: dict[str, str] = {}
@@ -86,8 +98,13 @@ def draft_layout(reader: IndexReader, options: Options, with_indexes: bool) -> L
         doubts += more
     strays = set(listing.others).difference(taken, to_carry, pairing.series)
     strays.difference_update(*(doubt.paths for doubt in doubts))
+    strays |= of_runs
 
     doubts += _doubts_about_pictures(unsure, unpaired, held, given, listing, options)
+    for paths in pairing.paired_by_order(looks) if with_indexes and not options.plain else ():
+        if not (paths[0] in no_photos or paths[0] in given or paths[0] in held):
+            cause = "the same scenes as the folder beside theirs, but under other names"
+            doubts.append(Doubt(paths, cause, False, _RENAME_OR_SHIFT))
     if with_indexes and not options.plain:
         doubts += _doubts_about_source(listing, spread(photos) if not source.only else [])
     return Layout(
@@ -122,7 +139,7 @@ def _doubts_about_pictures(
     maybe = maybe.difference(*map(listing.matching, options.hold_out))
     if paths := sorted(filter(is_a_picture, maybe)):
         as_a_split = Choice("--hold-out", "if they are a split")
-        yield Doubt(paths, held[paths[0]].reason, True, [as_a_split, _AS_PHOTOS])
+        yield Doubt(paths, held[paths[0]].reason, True, [as_a_split, _AS_PHOTOS, EXCLUDE])
 
 
 def _doubts_about_source(listing: Listing, photos: Sequence[str]) -> Iterator[Doubt]:

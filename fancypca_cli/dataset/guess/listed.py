@@ -13,14 +13,15 @@ from ..rewrite.base import Index
 from ..rewrite.readers import IndexReader, UnknownSplits, is_a_card, is_a_yaml
 from ..tree.listing import Listing
 from ..tree.paths import folder_of, is_a_picture, spread, stem_of
-from ..tree.splits import TRAIN
+from ..tree.splits import TEST, TRAIN, VAL
 from .cells import Names
 from .globs import lines_for
 from .indexes import card_or_yaml, draft_rule, read_whole
 from .looks import Difference, Looks, Verdict, judge, show_one_scene
 from .splits import splits_of_files
 from .strays import CARRY_A_SPLIT, EXCLUDE, HOLD_OUT, MEND, Facts, Stray
-from .words import SPLITTING, has_word
+from .twins import cuts_of
+from .words import SPLITTING, has_word, is_telling
 
 
 class Listed(NamedTuple):
@@ -35,6 +36,12 @@ class Listed(NamedTuple):
             if index.rule.split_column or not index.rule.columns or index.path in listed:
                 places = (place for place, split in index.splits.items() if split == TRAIN)
                 yield from (file for place in places for file in listing.under(place))
+
+    def like_held_out(self, pictures: list[str], paired: Container[str]) -> list[str]:
+        """`c7.jpg`, which no list names, may be what the held-out `c7_1.jpg` was made from."""
+        held = [p for index in self.indexes for p, s in index.splits.items() if s in (VAL, TEST)]
+        ids = {id for path in held for id, _ in cuts_of(stem_of(path))[1:] if is_telling(id)}
+        return [path for path in pictures if ids and stem_of(path) in ids and path not in paired]
 
     def rules(self, listing: Listing) -> list[IndexRule]:
         alike = defaultdict(list)

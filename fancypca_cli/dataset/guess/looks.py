@@ -65,7 +65,7 @@ class Difference(NamedTuple):
 
 def judge(pairs: Sequence[Pair], difference: Difference, looks: Looks) -> Verdict:
     """By most of a few pairs. Each decodes a picture, so this stops once the vote is decided."""
-    if LABELS & difference.twin_words:
+    if LABELS & difference.twin_words - {"target"}:  # which may be a photo, drawn from a map
         return Verdict.PHOTOS
     pairs, votes = spread(pairs), Counter[Verdict]()
     of_one = _if_named_as_a_mask if difference.says_labels else _if_not_named

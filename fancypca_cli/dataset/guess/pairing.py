@@ -2,7 +2,7 @@
 
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from functools import cached_property
 from itertools import chain
 
@@ -10,14 +10,23 @@ from ..layout.model import MASKS, PHOTOS, ROLES, Line, SampleRule
 from ..layout.samples import members_of
 from ..rewrite.finder import PICTURE_SUFFIX
 from ..tree.listing import listing_of
-from ..tree.paths import folder_of, join, stem_of
+from ..tree.paths import folder_of, join, name_of, spread, stem_of
 from ..tree.patterns import literal
 from ..tree.splits import TRAIN
 from .globs import lines_for
 from .looks import Looks, Pair, show_one_scene
 from .twins import HANDFUL, Affixes, Pictures, Twin, parts_of
 from .voting import Applied, Rule, rule_of, voters
-from .words import are_in_other_splits, has_digit, is_most, own_words, splits_of_path, words_of
+from .words import (
+    TARGETS,
+    are_in_other_splits,
+    has_digit,
+    has_word,
+    is_most,
+    own_words,
+    splits_of_path,
+    words_of,
+)
 
 
 class Pairing:
@@ -42,6 +51,17 @@ class Pairing:
             if applied.is_no_chance(of_both=False) and show_one_scene(applied.examples(), looks):
                 self._samples[rule.theirs][Line(rule.own, "the same scenes")] = PHOTOS
                 self.paired.update(applied.paired, *applied.paired.values())
+
+    def paired_by_order(self, looks: Looks) -> Iterator[list[str]]:
+        """The photos of each folder such as `target` that shows the scenes of the one beside it."""
+        groups = [g for g in self._listing.groups_of_pictures if g.paths[0] not in self.paired]
+        for own in spread([g for g in groups if has_word(name_of(g.folder), TARGETS)]):
+            for other in groups:
+                is_beside = other is not own and folder_of(other.folder) == folder_of(own.folder)
+                if is_beside and len(other.paths) == len(own.paths) > 2:
+                    pairs = list(zip(own.paths, other.paths, strict=True))
+                    if show_one_scene(spread(pairs), looks):
+                        yield own.paths
 
     def attach(self, role: str, files: Mapping[str, str], may_vote: Callable[[str], bool]) -> None:
         """`files` has their reasons. Those that the first rules leave over vote again."""
@@ -150,6 +170,7 @@ def _likeness(path: str, twin: Twin) -> tuple[int, ...]:
     own_splits, their_splits = splits_of_path(own), splits_of_path(theirs)
     return (
         not twin.by_folder,
+        _length_of_id(path, twin.own) == _length_of_id(twin.path, twin.theirs),  # with its zeros
         twin.own.start == twin.theirs.start or not twin.theirs.start,
         -len(twin.own.ending),
         not twin.theirs.ending,
@@ -158,6 +179,10 @@ def _likeness(path: str, twin: Twin) -> tuple[int, ...]:
         len(set(own.split("/")) & set(theirs.split("/"))),
         len(set(words_of(own)) & set(words_of(theirs))),
     )
+
+
+def _length_of_id(path: str, affixes: Affixes) -> int:
+    return len(stem_of(path)) - len(affixes.start) - len(affixes.ending)
 
 
 def _are_labels(rule: Rule, applied: Applied, twin: Twin) -> bool:

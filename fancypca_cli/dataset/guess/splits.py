@@ -108,7 +108,7 @@ def _of_no_known_split(
     is_a_twin = is_alone and any(below[things[0]] & below[name] for name in training)
     if not (training and (are_splits or is_a_twin)):
         return {}
-    cause = f"beside {training[0]}, so it may be a split too"
+    cause = f"beside {training[0]}, so it may be a split too, or no training photos"
     return dict.fromkeys(things, Held(TEST, cause, is_sure=False))
 
 

@@ -121,7 +121,7 @@ class Stray:
             return self.in_doubt(f"{cause}, but its form is not known")
         if self._is_by_position() or self._suffix in words.ARRAYS:
             return self.in_doubt("may have a row for each photo, but does not name them")
-        is_weights = self._suffix == ".pt"
+        is_weights = self._suffix == ".pt" and "yolo" in self._stem
         if (
             self._facts.is_labelled
             and self._suffix

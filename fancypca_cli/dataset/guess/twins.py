@@ -54,7 +54,9 @@ def parts_of(folder: str) -> set[str]:
 def _key_of(path: str) -> str:
     stem = path[path.rfind("/") + 1 : path.rfind(".")]
     start = _BEFORE_A_NUMBER.match(stem)
-    return folded(stem[start.end() :] if start else stem).lstrip("0") or "0"
+    key = folded(stem[start.end() :] if start else stem)
+    short = key.lstrip("0")
+    return short if short[:1].isdigit() or short == key else f"0{short}"
 
 
 class Pictures:

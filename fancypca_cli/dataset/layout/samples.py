@@ -59,11 +59,12 @@ def _pairs(
         by_key[key].append(photo)
     keys = zip(paths, own.keys(paths, names), strict=True)
     paired = {path: by_key[key] for path, key in keys if key in by_key}
-    if paired or ID not in names:
-        return paired
-    by_number = {unpadded(key): own for key, own in by_key.items()}
-    numbers = map(unpadded, own.keys(paths, names))
-    return {p: by_number[n] for p, n in zip(paths, numbers, strict=True) if n in by_number}
+    if rest := [path for path in paths if path not in paired]:
+        padded = {unpadded(key): own for key, own in by_key.items() if "0" in key}
+        for path, key in zip(rest, map(unpadded, own.keys(rest, names)), strict=True):
+            if found := by_key.get(key) or padded.get(key):
+                paired[path] = found
+    return paired
 
 
 def forget_matches() -> None:
@@ -76,7 +77,7 @@ def scenes(photos: list[Members]) -> Iterator[tuple[str, str]]:
     firsts: dict[str, str] = {}
     for each in photos if len(photos) > 1 else ():
         keys = each.pattern.keys(each.paths, _shared_names(own.pattern for own in photos))
-        for path, key in zip(each.paths, keys, strict=True):
+        for path, key in zip(each.paths, map(unpadded, keys), strict=True):
             if (first := firsts.setdefault(key, path)) != path:
                 yield first, path
 

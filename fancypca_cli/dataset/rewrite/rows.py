@@ -55,10 +55,15 @@ def best_style(
         return None
 
     def is_one_name(words: str) -> bool:
-        """`3 cats/a.jpg` is a label and a name, unless a folder is called `3 cats`."""
+        """`3 cats/a.jpg` is a label and a name, but `My Drive/a.jpg` in every row is one name."""
         first, slash, _ = words.replace("\\", "/").partition("/")
-        has_label = slash and len(first.split()) > 1 and folded(first) not in listing.folder_names
-        return not has_label and is_known(words)
+        *before, last = re.split(r"\s+", first)
+        if slash and before and folded(first) not in listing.folder_names:
+            starts_a_path = not last.strip(".") or folded(last) in listing.folder_names
+            is_in_each_row = all(line.startswith(first) for line in lines[1:])
+            if starts_a_path or before[0].isdigit() or not is_in_each_row:
+                return False
+        return is_known(words)
 
     counts = Counter(mark for line in lines for mark in set(_MAY_DELIMIT.findall(line)))
     common = {mark for mark, count in counts.items() if 2 * count >= len(lines)}
