@@ -266,9 +266,9 @@ def test_files_that_version_1_had_in_flight_are_made_again(source, out, done):
 
 def test_only_listed_files_are_passed_over(source, tmp_path):
     build(source, "cats/own.jpg")
-    before = fit(source).fitted.images
+    before = fit(source, photos="cats").fitted.images
     go(build(tmp_path / "new", "x.jpg", "deep/y.jpg"), source / "cats", keep_originals=True)
-    assert fit(source).fitted.images == before == 3
+    assert fit(source, photos="cats").fitted.images == before == 3
 
 
 def test_out_inside_source_recovers_from_an_emptied_manifest(tmp_path):
