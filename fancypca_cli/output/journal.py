@@ -59,8 +59,9 @@ class Journal(History):
         self._stem = locks.share_name(JOURNAL_STEM, share)
         self._changed: set[str] = set()  # sources whose rows are not as the manifest has them
         self._has_begun = False
-        self._was_killed = any(name.startswith(TEMPORARY_PREFIX) for name in out.top_names())
-        self.folder_is_new = all(name.startswith(LOCK_STEM) for name in out.top_names())
+        names = out.top_names()
+        self._was_killed = any(name.startswith(TEMPORARY_PREFIX) for name in names)
+        self.folder_is_new = all(name.startswith(LOCK_STEM) for name in names)
         self.log = Log(f"{out.path}/{self._stem}{LOG}{os.urandom(4).hex()}", rows.header(settings))
 
     def load_all(self) -> None:

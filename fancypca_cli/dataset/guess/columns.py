@@ -139,8 +139,7 @@ def split_column(cells: Cells) -> SplitColumn | None:
                 meanings = {cell: split if true else other for cell, true in _TRUTHS.items()}
                 return SplitColumn(title, meanings)
     for title, own in cells.items():  # codes, such as `tr` and `te`, which a layout must explain
-        if title.lower() in ("set", "subset") and len(set(own)) in (2, 3):
-            if max(map(len, own)) > 3:
-                continue
+        are_codes = len(set(own)) in (2, 3) and max(map(len, own)) <= 3
+        if title.lower() in ("set", "subset") and are_codes:
             return SplitColumn(title, {})
     return None

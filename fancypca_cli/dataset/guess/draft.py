@@ -101,11 +101,11 @@ def draft_layout(reader: IndexReader, options: Options, with_indexes: bool) -> L
     strays |= of_runs
 
     doubts += _doubts_about_pictures(unsure, unpaired, held, given, listing, options)
-    for paths in pairing.paired_by_order(looks) if with_indexes and not options.plain else ():
-        if not (paths[0] in no_photos or paths[0] in given or paths[0] in held):
-            cause = "the same scenes as the folder beside theirs, but under other names"
-            doubts.append(Doubt(paths, cause, False, _RENAME_OR_SHIFT))
     if with_indexes and not options.plain:
+        for paths in pairing.paired_by_order(looks):
+            if not (paths[0] in no_photos or paths[0] in given or paths[0] in held):
+                cause = "the same scenes as the folder beside theirs, but under other names"
+                doubts.append(Doubt(paths, cause, False, _RENAME_OR_SHIFT))
         doubts += _doubts_about_source(listing, spread(photos) if not source.only else [])
     return Layout(
         pairing.samples(masks, apart.union(to_carry)),
